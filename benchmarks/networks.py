@@ -1,0 +1,175 @@
+"""The benchmark networks in neurosim, through its public interface. `brian2_networks.py` has their twins.
+
+Each function takes a network and a scale, and returns the cells to record and the model time.
+"""
+
+import neurosim as ns
+from neurosim.units import Hz, ms, mV, nS, pA, second
+
+
+def _random(net, pre, post, inputs, model="static", **options):
+    return net.connect(pre, post, model, ns.Probability(inputs / len(pre)), **options)
+
+
+def _balanced(net, cells, excitation, inhibition, **options):
+    """80% excitatory and 20% inhibitory cells, with 64 and 16 inputs from them. Each is (target, w)."""
+    split = len(cells) * 4 // 5
+    _random(net, cells[:split], cells, 64, target=excitation[0], w=excitation[1], **options)
+    _random(net, cells[split:], cells, 16, target=inhibition[0], w=inhibition[1], **options)
+
+
+def cuba(net, scale):
+    """Current-based integrate-and-fire network (Brette et al. 2007, benchmark 2)."""
+    model = ns.NeuronModel(
+        """dv/dt = (exc + inh - (v + 49*mV)) / (20*ms) : volt (unless refractory)
+           dexc/dt = -exc / (5*ms) : volt
+           dinh/dt = -inh / (10*ms) : volt""",
+        threshold="v > -50*mV", reset="v = -60*mV", refractory=5 * ms, method="exact",
+    )  # fmt: skip
+    cells = net.neurons(round(4000 * scale), model, v=ns.Uniform(-60 * mV, -50 * mV))
+    _balanced(net, cells, ("exc", 1.62 * mV), ("inh", -9 * mV))
+    return cells, 10 * second
+
+
+def _conductance_cells(net, size, method="euler"):
+    model = ns.NeuronModel(
+        """dv/dt = (10*nS*(-60*mV - v) - g_exc*v + g_inh*(-80*mV - v) + 200*pA) / (200*pF)
+               : volt (unless refractory)
+           dg_exc/dt = -g_exc / (5*ms) : siemens
+           dg_inh/dt = -g_inh / (10*ms) : siemens""",
+        threshold="v > -50*mV", reset="v = -60*mV", refractory=5 * ms, method=method,
+    )  # fmt: skip
+    return net.neurons(round(size), model, v=ns.Uniform(-60 * mV, -50 * mV))
+
+
+def coba(net, scale, method="euler", delay=0.8 * ms):
+    """Conductance-based integrate-and-fire network (Zenke & Gerstner 2014, after Vogels & Abbott)."""
+    cells = _conductance_cells(net, 4000 * scale, method)
+    _balanced(net, cells, ("g_exc", 4 * nS), ("g_inh", 51 * nS), delay=delay)
+    return cells, 10 * second
+
+
+def hh(net, scale):
+    """Traub-Miles Hodgkin-Huxley network (Brette et al. 2007, benchmark 3)."""
+    model = ns.NeuronModel(
+        """dv/dt = (10*nS*(-60*mV - v) + 20*uS*m**3*h*(50*mV - v) + 6*uS*n**4*(-90*mV - v)
+                    - g_exc*v + g_inh*(-80*mV - v)) / (200*pF) : volt
+           u = v/mV + 63 : 1
+           dm/dt = (1.28/exprel((13 - u)/4)*(1 - m) - 1.4/exprel((u - 40)/5)*m) / ms : 1
+           dn/dt = (0.16/exprel((15 - u)/5)*(1 - n) - 0.5*exp((10 - u)/40)*n) / ms : 1
+           dh/dt = (0.128*exp((17 - u)/18)*(1 - h) - 4/(1 + exp((40 - u)/5))*h) / ms : 1
+           dg_exc/dt = -g_exc / (5*ms) : siemens
+           dg_inh/dt = -g_inh / (10*ms) : siemens""",
+        threshold="v > -20*mV", refractory=3 * ms, method="exponential_euler",
+    )  # fmt: skip
+    cells = net.neurons(round(4000 * scale), model, v=ns.Normal(-65 * mV, 5 * mV))
+    cells.g_exc, cells.g_inh = ns.Normal(40 * nS, 15 * nS), ns.Normal(200 * nS, 120 * nS)
+    _balanced(net, cells, ("g_exc", 6 * nS), ("g_inh", 67 * nS))
+    return cells, 1 * second
+
+
+def song(net, scale):
+    """Competitive pair STDP, 1000 Poisson inputs onto one cell (Song, Miller & Abbott 2000)."""
+    model = ns.NeuronModel(
+        """dv/dt = (-74*mV - v - g*v) / (10*ms) : volt
+           dg/dt = -g / (5*ms) : 1""",
+        threshold="v > -54*mV", reset="v = -60*mV", method="euler",
+    )  # fmt: skip
+    inputs = net.poisson(1000, rate=15 * Hz)
+    cells = net.neurons(max(1, round(scale)), model, v=-60 * mV)
+    rule = {"a_plus": 1e-4, "a_minus": 1.05e-4, "w_max": 0.01}
+    net.connect(inputs, cells, "stdp_pair", target="g", w=ns.Uniform(0, 0.01), **rule)
+    return cells, 100 * second
+
+
+_TRACES = """dx/dt = -x / (20*ms) : 1 (event-driven)
+             dy/dt = -y / (20*ms) : 1 (event-driven)"""
+
+
+def vogels(net, scale):
+    """Inhibitory STDP that balances a recurrent network (Vogels et al. 2011)."""
+    cells = _conductance_cells(net, 10000 * scale)
+    exc, inh = cells[: len(cells) * 4 // 5], cells[len(cells) * 4 // 5 :]
+    rule = ns.SynapseModel(
+        f"w : 1\n{_TRACES}",
+        on_pre="x += 1; w = clip(w + 0.01*(y - 0.12), 0, 100); g_inh += w*nS",
+        on_post="y += 1; w = clip(w + 0.01*x, 0, 100)",
+    )
+    _random(net, inh, exc, 40, rule)
+    _random(net, exc, cells, 160, target="g_exc", w=0.3 * nS)
+    _random(net, inh, inh, 40, target="g_inh", w=3 * nS)
+    return cells, 10 * second
+
+
+def brunel_stdp(net, scale):
+    """Brunel's balanced network with weight-dependent STDP on 6.4 million of its 10 million synapses."""
+    cells = net.neurons(round(10000 * scale), "lif_delta")
+    exc, inh = cells[: len(cells) * 4 // 5], cells[len(cells) * 4 // 5 :]
+    rule = ns.SynapseModel(
+        f"w : volt\n{_TRACES}",
+        on_pre="v += w; x += 1; w = clip(w - 1e-9*2.02*w*y, 0*mV, 0.3*mV)",
+        on_post="y += 1; w = clip(w + 1e-9*(0.3*mV - w)*x, 0*mV, 0.3*mV)",
+    )
+    _random(net, exc, exc, 800, rule, w=0.1 * mV, delay=0.8 * ms)
+    net.poisson_drive(cells, target="v", rate=1000 * 20 * Hz, w=0.1 * mV)
+    _random(net, exc, inh, 800, target="v", w=0.1 * mV, delay=0.8 * ms)
+    _random(net, inh, cells, 200, target="v", w=-0.5 * mV, delay=0.8 * ms)
+    return cells, 1 * second
+
+
+def adex(net, scale):
+    """Adaptive exponential cells (Brette & Gerstner 2005), each with its own current."""
+    model = ns.NeuronModel(
+        """dv/dt = (10*nS*(-60*mV - v) + 20*nS*mV*exp((v + 50*mV)/(2*mV)) - u + I
+                    - g_exc*v + g_inh*(-80*mV - v)) / (200*pF) : volt (unless refractory)
+           du/dt = (2*nS*(v + 60*mV) - u) / (200*ms) : amp
+           dg_exc/dt = -g_exc / (5*ms) : siemens
+           dg_inh/dt = -g_inh / (10*ms) : siemens
+           I : amp""",
+        threshold="v > -40*mV", reset="v = -60*mV; u += 10*pA", refractory=2.5 * ms, method="euler",
+    )  # fmt: skip
+    cells = net.neurons(round(5000 * scale), model, v=ns.Uniform(-60 * mV, -50 * mV), I=ns.Uniform(200 * pA, 400 * pA))
+    _balanced(net, cells, ("g_exc", 3 * nS), ("g_inh", 40 * nS), delay=1 * ms)
+    return cells, 3 * second
+
+
+def triplet(net, scale, delay=1 * ms):
+    """A triplet rule with three traces (Pfister & Gerstner 2006) on the excitatory synapses."""
+    cells = _conductance_cells(net, 4000 * scale)
+    exc, inh = cells[: len(cells) * 4 // 5], cells[len(cells) * 4 // 5 :]
+    rule = ns.SynapseModel(
+        """w : 1
+           dr/dt = -r / (16.8*ms) : 1 (event-driven)
+           do1/dt = -o1 / (33.7*ms) : 1 (event-driven)
+           do2/dt = -o2 / (114*ms) : 1 (event-driven)""",
+        on_pre="g_exc += w*nS; w = clip(w - 7.1e-4*o1, 0, 2); r += 1",
+        on_post="w = clip(w + 6.5e-4*r*o2, 0, 2); o1 += 1; o2 += 1",
+    )
+    _random(net, exc, cells, 256, rule, w=1, delay=delay)
+    _random(net, inh, cells, 64, target="g_inh", w=13 * nS, delay=1 * ms)
+    return cells, 3 * second
+
+
+def noisy(net, scale):
+    """Integrate-and-fire cells with white noise, and a weight for each synapse."""
+    model = ns.NeuronModel(
+        "dv/dt = (18*mV - v) / (20*ms) + 4*mV*xi/sqrt(20*ms) : volt (unless refractory)",
+        threshold="v > 20*mV", reset="v = 10*mV", refractory=2 * ms, method="euler",
+    )  # fmt: skip
+    cells = net.neurons(round(3000 * scale), model, v=ns.Uniform(0 * mV, 20 * mV))
+    _balanced(net, cells, ("v", ns.Uniform(0 * mV, 0.4 * mV)), ("v", ns.Uniform(-2 * mV, 0 * mV)), delay=1.5 * ms)
+    return cells, 3 * second
+
+
+_MIXED = ns.Uniform(0.1 * ms, 5 * ms)
+STANDARD = {each.__name__: each for each in (cuba, coba, hh, song, vogels, brunel_stdp)}
+OTHERS = {
+    "adex": adex,
+    "triplet": triplet,
+    "noisy": noisy,
+    "coba_delays": lambda net, scale: coba(net, scale, delay=_MIXED),
+    "triplet_delays": lambda net, scale: triplet(net, scale, delay=_MIXED),
+    "coba_rk4": lambda net, scale: coba(net, scale, method="rk4"),
+    "coba_small": lambda net, scale: coba(net, scale / 8),
+    "coba_large": lambda net, scale: (coba(net, scale * 10)[0], 2 * second),
+}

@@ -1,0 +1,73 @@
+"""Spiking networks that learn: your equations, compiled by Numba, checked against Brian2."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from neurosim import units
+from neurosim.errors import InputError, NeurosimError, SimulationError, UnitError
+from neurosim.language.library import load_model
+from neurosim.language.models import NeuronModel, SynapseModel
+from neurosim.network.network import Network
+from neurosim.network.patterns import (
+    AllToAll,
+    Distance,
+    InDegree,
+    Matrix,
+    OneToOne,
+    OutDegree,
+    Pairs,
+    Probability,
+    TotalNumber,
+    Where,
+)
+from neurosim.network.values import LogNormal, Normal, Signal, Uniform
+
+if TYPE_CHECKING:
+    from neurosim import analysis, plot
+    from neurosim.bridge import to_brian2, validate
+    from neurosim.protocol import Check, Outcome, run_protocol
+
+__version__ = "0.1.0"
+__all__ = [
+    "AllToAll",
+    "Check",
+    "Distance",
+    "InDegree",
+    "InputError",
+    "LogNormal",
+    "Matrix",
+    "Network",
+    "NeuronModel",
+    "NeurosimError",
+    "Normal",
+    "OneToOne",
+    "OutDegree",
+    "Outcome",
+    "Pairs",
+    "Probability",
+    "Signal",
+    "SimulationError",
+    "SynapseModel",
+    "TotalNumber",
+    "Uniform",
+    "UnitError",
+    "Where",
+    "analysis",
+    "load_model",
+    "plot",
+    "run_protocol",
+    "to_brian2",
+    "units",
+    "validate",
+]
+
+# These wait for their first use, so that a small run does not pay for Matplotlib or Brian2.
+_LAZY = {"to_brian2": "bridge", "validate": "bridge", "Check": "protocol", "Outcome": "protocol", "run_protocol": "protocol"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("analysis", "plot"):
+        return importlib.import_module(f"neurosim.{name}")
+    if name in _LAZY:
+        return getattr(importlib.import_module(f"neurosim.{_LAZY[name]}"), name)
+    raise AttributeError(f"module 'neurosim' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Arrays, queues and the time loop. The engine knows no particular model."""

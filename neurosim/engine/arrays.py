@@ -1,0 +1,67 @@
+"""Arrays that kernels can read a whole vector at a time."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from neurosim.primitives import LANES
+
+_CACHE_LINE = 64
+_staggers = itertools.cycle(range(0, 4096, 7 * _CACHE_LINE))
+
+
+def padded(size: int, dtype: Any = np.float64, values: Any = 0) -> np.ndarray:
+    """An aligned array with room for a vector to overhang `size`. The overhang repeats the last value."""
+    length = (size + 2 * LANES) * np.dtype(dtype).itemsize
+    # Large arrays all start at one offset in their pages, where they would compete for cache sets.
+    stagger = next(_staggers) if length > 4096 else 0
+    raw = np.empty(length + _CACHE_LINE + stagger, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE + stagger
+    array = raw[start : start + length].view(dtype)
+    array[:size] = values
+    array[size:] = array[size - 1] if size else 0
+    return array
+
+
+def counters(count: int = 1) -> np.ndarray:
+    return np.zeros(count, np.int64)
+
+
+def index_table(indices: np.ndarray, limit: int) -> np.ndarray:
+    """Indices below `limit` in the narrowest type that kernels read."""
+    return padded(len(indices), np.uint16 if limit <= 2**16 else np.int32, indices)[: len(indices)]
+
+
+def table_bytes(table: np.ndarray) -> tuple[np.ndarray, int]:
+    """The bytes and the width of an index table. Kernels read four bytes at every entry."""
+    if table.dtype == np.uint16:
+        owner = table.base
+        end = table.ctypes.data + table.nbytes + 2
+        if not (isinstance(owner, np.ndarray) and end <= owner.ctypes.data + owner.nbytes and table.strides == (2,)):
+            table = index_table(table, 2**16)
+    else:
+        table = np.ascontiguousarray(table, np.int32)
+    return table.view(np.uint8), table.itemsize
+
+
+def power_of_two(at_least: int) -> int:
+    return 1 << max(at_least - 1, 1).bit_length()
+
+
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """`argsort(kind="stable")` for integers from 0 up. Sorting key and position as one word is quicker."""
+    bits = len(keys).bit_length()
+    if not len(keys) or int(keys.max()).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    words = keys.astype(np.int64)
+    words <<= bits
+    words |= np.arange(len(keys), dtype=np.int32)
+    words.sort()
+    words &= (1 << bits) - 1
+    return words
+
+
+def concatenated_ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    lengths = stops - starts
+    return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())

@@ -1,0 +1,98 @@
+"""The storage of one variable."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neurosim.engine.arrays import padded
+
+# Where the elements of a loop find their values: at their own position, in a range, or at listed indices.
+Index = range | np.ndarray | None
+
+
+def picked(values: np.ndarray, index: Index) -> np.ndarray:
+    if index is None:
+        return values
+    return values[index.start : index.stop] if isinstance(index, range) else values.take(index)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """How a signal's rows are laid out in time and in memory."""
+
+    interval: float
+    parts: int
+    rows: int
+    width: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, interval: float, dt: float) -> "Timing":
+        # As in Brian2, times are rounded to a fine grid, so that k*interval falls into row k.
+        parts = max(1, 2 ** math.ceil(math.log2(8 * interval / dt)))
+        return cls(interval, parts, len(values), values[0].size)
+
+    @property
+    def resolution(self) -> float:
+        return self.interval / self.parts
+
+    @property
+    def last(self) -> int:
+        return self.rows - 1
+
+
+class Column:
+    """One value for all elements, a value for each, or either of those for each interval of time."""
+
+    def __init__(self, size: int, values: Any = 0.0, *, shared: bool = False, dtype: Any = np.float64) -> None:
+        self.size = size
+        self.shared = shared
+        self.dtype = dtype
+        self.changes = False  # whether some kernel writes it
+        self.watched = False  # whether it is integrated in every step
+        self.home: str | None = None  # "pre" or "post", for a trace that is kept once for each neuron
+        self.timing: Timing | None = None
+        self.lazy_readers: list[Any] = []  # projections whose event-driven equations need it to hold still
+        self.replace(values)
+
+    def replace(self, values: Any) -> None:
+        """Hold a scalar as one value, and an array as it is."""
+        self.uniform = np.ndim(values) == 0
+        self.data = np.array([values], self.dtype) if self.uniform else padded(self.size, self.dtype, values)
+        self.timing = None
+
+    def move(self, home: str | None, size: int, values: Any) -> None:
+        self.home, self.size = home, size
+        self.replace(values)
+
+    def follow(self, values: np.ndarray, timing: Timing) -> None:
+        self.uniform = values.ndim == 1
+        self.data = padded(values.size, values=values.ravel())
+        self.timing = timing
+
+    def expand(self) -> None:
+        if self.uniform and not self.shared:
+            self.replace(np.broadcast_to(self.data[0], self.size))
+
+    def read(self, index: Index = None, row: int = 0) -> Any:
+        """The values at `index`, perhaps as a view; a scalar if there is only one."""
+        if self.uniform:
+            return self.data[row]
+        return picked(self.data[row * self.size : (row + 1) * self.size], index)
+
+    def write(self, values: Any, index: Index = None) -> bool:
+        """Set values, and tell whether kernels must be told of a new array."""
+        before = self.data
+        scalar = np.ndim(values) == 0
+        if self.shared and not self.timing:
+            self.data[0] = values
+        elif index is None and scalar and self.uniform and not self.timing:
+            self.data[0] = values
+        elif index is None and (self.timing or self.uniform or (scalar and not self.changes)):
+            self.replace(values)
+        else:
+            self.expand()
+            where = range(self.size) if index is None else index
+            self.data[slice(where.start, where.stop) if isinstance(where, range) else where] = values
+        return self.data is not before

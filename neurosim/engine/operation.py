@@ -1,0 +1,105 @@
+"""A kernel together with its arguments."""
+
+import ast
+import ctypes
+import functools
+from collections.abc import Callable, Collection
+from enum import IntEnum, auto
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from neurosim.compiler.cache import kernel_address
+
+_KERNEL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
+_ALWAYS = np.ones(1, np.int64)
+
+
+class Phase(IntEnum):
+    """The parts of a step, in Brian2's order."""
+
+    HOLD = auto()  # subexpressions that are constant over dt
+    NEURON_STATEMENTS = auto()
+    SAMPLE = auto()
+    SYNAPSE_STATEMENTS = auto()
+    SUM = auto()
+    INTEGRATE_NEURONS = auto()
+    INTEGRATE_SYNAPSES = auto()
+    SPIKE = auto()
+    LOG_SPIKES = auto()
+    ON_PRE = auto()
+    DRIVE = auto()
+    ON_POST = auto()
+    RESET = auto()
+
+
+class Operation:
+    """A kernel, and a function that gives its arguments by name: integers, floats and arrays.
+
+    Args:
+        reads: The columns whose values `arguments` uses. When one is set, the operation binds again.
+        only_if: A count. The kernel is not called in steps in which it is zero.
+        period: The kernel is called at multiples of this many steps.
+        make_room: Grows the kernel's buffers if they are nearly full.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        arguments: Callable[[], dict[str, Any]],
+        *,
+        reads: Collection[object] = (),
+        only_if: np.ndarray = _ALWAYS,
+        period: int = 1,
+        make_room: Callable[[], None] | None = None,
+    ) -> None:
+        self.source = source
+        self.reads = reads
+        self.only_if = only_if
+        self.period = period
+        self.make_room = make_room
+        self._arguments = arguments
+
+    def bind(self) -> None:
+        """Fill the argument block, and fetch the machine code for arguments of these types."""
+        given = self._arguments()
+        values = {each: given[each] for each in _argument_names(self.source)}
+        block = np.zeros(len(values), np.int64)
+        readers = []
+        for position, (each, value) in enumerate(values.items()):
+            if isinstance(value, np.ndarray):
+                block[position], reader = value.ctypes.data, f"{value.dtype}_pointer"
+            elif isinstance(value, float):
+                block.view(np.float64)[position], reader = value, "float_argument"
+            else:
+                block[position], reader = value, "int_argument"
+            readers.append((each, reader))
+        self.address = kernel_address(self.source, tuple(readers))
+        self._alive = values, block  # the block holds bare addresses
+        self.block_address = block.ctypes.data
+        self._function = _KERNEL(self.address)
+
+    def __call__(self, step: int) -> int:
+        """Call the bound kernel once, without the GIL."""
+        return self._function(self.block_address, step)
+
+
+@functools.cache
+def fixed_kernel(name: str) -> str:
+    """The source of a function in `neurosim.compiler.fixed`."""
+    return _fixed_kernels()[name]
+
+
+@functools.cache
+def _fixed_kernels() -> dict[str, str]:
+    text = (resources.files("neurosim.compiler") / "fixed.py").read_text(encoding="utf-8")
+    lines = text.splitlines()
+    functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))
+    return {node.name: "\n".join(lines[node.lineno - 1 : node.end_lineno]) for node in functions}
+
+
+@functools.cache
+def _argument_names(source: str) -> list[str]:
+    function: Any = ast.parse(source).body[0]
+    return [argument.arg for argument in function.args.args[1:]]

@@ -1,0 +1,142 @@
+"""A set of elements and the columns that their names stand for."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from neurosim.compiler.loops import Access, Shape, write_kernel
+from neurosim.compiler.work import Place, Work
+from neurosim.compiler.writer import signal_row
+from neurosim.engine.arrays import padded, table_bytes
+from neurosim.engine.column import Column, Index, picked
+from neurosim.engine.operation import Operation
+from neurosim.engine.runner import Clock
+from neurosim.language.evaluate import Draw, evaluate, evaluate_all
+from neurosim.language.expression import TIME, Expr, names_in
+
+_CLOCK_NAMES = {"t", "dt", "_step"}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The neurons or synapses that an expression is computed for, in NumPy or in a kernel.
+
+    `resolve` gives a name's column and its side; `index` tells where the elements are on a side.
+    """
+
+    size: int
+    resolve: Callable[[str], tuple[Column, str]]
+    index: Callable[[str], Index]
+    clock: Clock
+    stream: int
+
+    def select(self, chosen: Index) -> Scope:
+        """Some of the elements, in the order given."""
+        if chosen is None:
+            return self
+
+        @functools.cache
+        def index(side: str) -> Index:
+            outer = self.index(side)
+            if isinstance(outer, range):
+                return outer[chosen.start : chosen.stop] if isinstance(chosen, range) else chosen + outer.start
+            return chosen if outer is None else picked(outer, chosen)
+
+        return replace(self, size=len(chosen), index=index)
+
+    def extended(self, columns: dict[str, Column], side: str = "local") -> Scope:
+        """With further names. On the side "local", they have one value for each element of this scope."""
+        return replace(
+            self,
+            resolve=lambda key: (columns[key], side) if key in columns else self.resolve(key),
+            index=lambda each: None if each == "local" == side else self.index(each),
+        )
+
+    def evaluate(self, expression: Expr, draw: Draw | None = None) -> Any:
+        """The value now: a scalar if it is one for all elements, else an array that may be a view."""
+        return evaluate(expression, self._value, draw)
+
+    def _value(self, key: str, whole: bool = False) -> Any:
+        if key in _CLOCK_NAMES:
+            return {"t": self.clock.t, "dt": self.clock.dt, "_step": self.clock.step}[key]
+        key, _, attribute = key.partition(".")
+        column, side = self.resolve(key)
+        if attribute:
+            return getattr(column.timing, attribute)
+        row = int(self.evaluate(signal_row(key, TIME))) if column.timing else 0
+        return column.read(None if whole or column.uniform else self.index(_side(column, side)), row)
+
+    def columns(self, names: Iterable[str]) -> dict[str, Column]:
+        return {key: self.resolve(key)[0] for key in sorted(names) if key not in _CLOCK_NAMES and "." not in key}
+
+    def places(self, names: Iterable[str]) -> dict[str, Place]:
+        return {
+            key: Place(
+                None if column.uniform else _side(column, self.resolve(key)[1]),
+                constant=not column.changes,
+                signal=column.timing is not None,
+                watched=column.watched,
+            )
+            for key, column in self.columns(names).items()
+        }
+
+    def fixed(self, names: Iterable[str], sides: Iterable[str | None] = (None,)) -> frozenset[str]:
+        """Those names that keep their values through a run, and live on one of `sides`."""
+        allowed = {Place(side) for side in sides}
+        return frozenset({"dt", *(key for key, place in self.places(names).items() if place in allowed)})
+
+    def operation(
+        self,
+        work: Work,
+        shape: Shape = "sweep",
+        fan_side: str | None = None,
+        *,
+        buffers: Callable[[], dict[str, Any]] = dict,
+        **options: Any,
+    ) -> Operation:
+        """The operation that does `work` here. `buffers` gives the arguments that the loop's shape needs."""
+        places = self.places(work.names)
+        sides = sorted({"own", *(place.side for place in places.values() if place.side)} - {fan_side})
+        accesses = {side: _access(self.index(side)) for side in sides}
+        kernel = write_kernel(work, tuple(places.items()), tuple(accesses.items()), shape, fan_side)
+        precomputed = kernel.constants | kernel.derived
+
+        structure: dict[str, Any] = {"size": self.size, "stream": self.stream}
+        for side in sides:
+            index = self.index(side)
+            if isinstance(index, range):
+                structure[f"{side}_offset"] = index.start
+            elif index is not None and f"{side}_indices" in kernel.source:
+                structure[f"{side}_indices"] = padded(len(index), np.int32, index)
+            elif index is not None:
+                structure[f"{side}_table"], structure[f"{side}_width"] = table_bytes(index)
+
+        def arguments() -> dict[str, Any]:
+            values = evaluate_all(list(precomputed.values()), functools.partial(self._value, whole=True))
+            return {
+                **structure,
+                **{
+                    key: float(value) if key in kernel.constants else padded(len(value), values=value)
+                    for key, value in zip(precomputed, values, strict=True)
+                },
+                **{key: self.resolve(identifier)[0].data for key, identifier in kernel.arrays.items()},
+                **buffers(),
+            }
+
+        reads = set(self.columns(names_in(precomputed.values())).values())
+        return Operation(kernel.source, arguments, reads=reads, **options)
+
+
+def _side(column: Column, side: str) -> str:
+    if column.timing and side == "own":
+        return "given"  # a signal's columns stay in the user's order, however synapses are sorted
+    return column.home or side
+
+
+def _access(index: Index) -> Access:
+    return "same" if index is None else "offset" if isinstance(index, range) else "table"

@@ -1,0 +1,77 @@
+"""Who connects to whom, with which delays, and which spikes are under way."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from neurosim.engine.arrays import index_table
+from neurosim.engine.column import Index
+from neurosim.engine.pathway import DendriticRing, Pathway, no_stragglers, order_by_neuron
+from neurosim.engine.spikes import Timetable
+
+
+class Wiring:
+    """Synapses sorted by source, then by delay. The user's order is kept beside that, if it differs.
+
+    Args:
+        neurons: For "pre" and "post", each synapse's neuron, in the user's order.
+        sizes: For both, the size of the population.
+    """
+
+    def __init__(self, neurons: Mapping[str, np.ndarray], sizes: Mapping[str, int]) -> None:
+        self._sizes = sizes
+        self._tables: dict[str, Any] = {side: index_table(neurons[side], size) for side, size in sizes.items()}
+        self._tables["given"] = None  # each synapse's place in the user's order
+        self.positions: np.ndarray | None = None  # the inverse of that
+        self.delays: dict[str, Any] = {"pre": 0, "post": 0}
+        self.rings: dict[str, DendriticRing] = {}
+        self._pathways: dict[str, Pathway] = {}
+        self._stragglers = {"pre": no_stragglers(), "post": no_stragglers()}
+        self.set_delays("pre", 0)
+
+    def index(self, side: str) -> Index:
+        return self._tables.get(side)
+
+    def pathway(self, side: str) -> Pathway:
+        if side not in self._pathways:
+            arguments = self._tables[side], self._sizes[side], self.delays[side], self._stragglers[side]
+            self._pathways[side] = Pathway(side, *arguments)
+        return self._pathways[side]
+
+    def in_flight(self, side: str) -> tuple[np.ndarray, np.ndarray]:
+        return self._pathways[side].in_flight() if side in self._pathways else self._stragglers[side].pending()
+
+    def set_delays(self, side: str, steps: Any) -> np.ndarray | None:
+        """Spikes under way keep their arrival times. Returns the synapses' new order, if it changes."""
+        if np.ndim(steps) and (not steps.size or steps.min() == steps.max()):
+            steps = steps.max(initial=0)
+        self.delays[side] = steps if np.ndim(steps) else int(steps)
+        order = order_by_neuron(self._tables["pre"], self.delays["pre"]) if side == "pre" else None
+        for each in [side] if order is None else ["pre", "post"]:
+            arrivals, synapses = self.in_flight(each)
+            if order is not None and len(synapses):
+                synapses = _inverse(order)[synapses]
+            self._stragglers[each] = Timetable(arrivals, synapses)
+            self._pathways.pop(each, None)
+        if order is not None:
+            for each, size in self._sizes.items():
+                self._tables[each] = index_table(self._tables[each][order], size)
+                self.delays[each] = self.delays[each][order] if np.ndim(self.delays[each]) else self.delays[each]
+            given = self._tables["given"]
+            self._tables["given"] = order.astype(np.int32) if given is None else given[order]
+            self.positions = _inverse(self._tables["given"])
+        return order
+
+    def drop_spikes(self) -> None:
+        self._stragglers = {side: no_stragglers() for side in self._stragglers}
+        for pathway in self._pathways.values():
+            pathway.drop_spikes()
+        for ring in self.rings.values():
+            ring.slots[:] = 0
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    inverse = np.empty(len(order), np.int32)
+    inverse[order] = np.arange(len(order), dtype=np.int32)
+    return inverse

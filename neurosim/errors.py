@@ -1,0 +1,51 @@
+"""The errors that neurosim raises, and helpers that make them name their cause."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class NeurosimError(Exception):
+    """Base of every error that neurosim raises on purpose."""
+
+
+class InputError(NeurosimError, ValueError):
+    """A model, value or argument that cannot be used. Nothing was changed."""
+
+
+class UnitError(InputError):
+    """Physical units that do not fit."""
+
+
+class UnknownNameError(InputError, AttributeError, LookupError):
+    """A name that means nothing here."""
+
+
+class OutOfRangeError(InputError, IndexError):
+    """An index past the end of a group."""
+
+
+class SimulationError(NeurosimError, RuntimeError):
+    """A run that had to stop. The network rests at a whole step."""
+
+
+@contextmanager
+def concerning(subject: object) -> Iterator[None]:
+    """Put `subject` in front of the message of any input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{subject}: {error}",)
+        raise
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> UnknownNameError:
+    """An error that offers the nearest known name, or else lists them."""
+    names = sorted(each for each in known if not each.startswith("_"))
+    by_lower_case = {each.lower(): each for each in names}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    if nearest:
+        hint = f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    else:
+        hint = f"Known: {', '.join(names[:30]) or 'none'}{', ...' if len(names) > 30 else '.'}"
+    return UnknownNameError(f"unknown {kind} {name!r}. {hint}")

@@ -1,0 +1,80 @@
+"""Model files: the library's and the user's."""
+
+import functools
+import inspect
+import os
+import tomllib
+from importlib import resources
+from pathlib import Path
+from typing import Any, TypeVar
+
+from neurosim.errors import InputError, concerning, unknown
+from neurosim.language.checking import constant_value
+from neurosim.language.models import Model, NeuronModel, SynapseModel
+
+M = TypeVar("M", bound=Model)
+_KINDS: dict[str, Any] = {"neuron": NeuronModel, "synapse": SynapseModel}
+
+
+@functools.cache
+def library_files() -> dict[str, Path]:
+    folder = Path(str(resources.files("neurosim.models")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def model_file(name: str | os.PathLike[str]) -> Path:
+    """The file of a library model, or the path itself if it ends in .toml."""
+    if isinstance(name, os.PathLike) or name.lower().endswith(".toml"):
+        return Path(name)
+    if name not in library_files():
+        raise unknown("model", name, library_files())
+    return library_files()[name]
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"cannot read {path} as TOML in UTF-8: {error}") from None
+
+
+def load_model(name: str | os.PathLike[str]) -> Model:
+    """A library model by name, or the model in a TOML file."""
+    path = model_file(name)
+    return _library_model(path) if path in library_files().values() else _read_model(path)
+
+
+def _read_model(path: Path) -> Model:
+    table = read_table(path)
+    with concerning(path.name):
+        kind = table.pop("kind", None)
+        if not isinstance(kind, str) or kind not in _KINDS:
+            raise InputError('the file must say kind = "neuron" or kind = "synapse"')
+        keys = {*inspect.signature(_KINDS[kind]).parameters, "summary", "citation"}
+        for key in sorted(table.keys() - keys):
+            raise unknown("key", key, keys)
+        table = {"name": path.stem} | {k: v for k, v in table.items() if k not in ("summary", "citation")}
+        if isinstance(initial := table.get("initial"), dict):
+            table["initial"] = {key: _constant_or_expression(value) for key, value in initial.items()}
+    return _KINDS[kind](**table)
+
+
+_library_model = functools.cache(_read_model)
+
+
+def _constant_or_expression(value: Any) -> Any:
+    try:
+        return constant_value(value) if isinstance(value, str) else value
+    except InputError:
+        return value
+
+
+def as_model(model: object, kind: type[M]) -> M:
+    """What a user passed as a model: the object itself, a library name or a file."""
+    if isinstance(model, str) and ("=" in model or ": " in model):
+        raise InputError(f"wrap equations in ns.{kind.__name__}(...); a plain string names a library model")
+    if isinstance(model, str | os.PathLike):
+        model = load_model(model)
+    if not isinstance(model, kind):
+        raise InputError(f"expected a {kind.kind} model, its name or its file, got {model!r:.80}")
+    return model

@@ -1,0 +1,1 @@
+"""What users hold: networks, populations, synapses, patterns and recorders."""

@@ -1,0 +1,168 @@
+"""What populations, their subsets and projections have in common: variables that users read and set."""
+
+from __future__ import annotations
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurosim.engine.scope import Scope
+from neurosim.errors import InputError, concerning, unknown
+from neurosim.language.checking import check_dimension
+from neurosim.language.equations import dependency_order
+from neurosim.language.evaluate import drawing_from
+from neurosim.language.expression import Expr, contains, name, names_in
+from neurosim.language.functions import RANDOM
+from neurosim.language.parser import parse_expression
+from neurosim.network.arguments import selection
+from neurosim.network.values import Distribution, Signal
+from neurosim.network.views import snapshot
+from neurosim.units.dimension import DIMENSIONLESS, Dimension
+from neurosim.units.quantity import in_si, join, require
+
+if TYPE_CHECKING:
+    from neurosim.network.component import Component
+
+_SINGLE = {"t", "dt", "N", "N_pre", "N_post"}
+_COUNTS = {"i", "j", "N", "N_pre", "N_post", "N_incoming", "N_outgoing"}
+
+
+class Group(ABC):
+    """Elements whose variables and parameters are attributes."""
+
+    _owner: Component  # holds the values: the group itself, or the population of a subset
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _scope(self) -> Scope:
+        """The elements in the order that suits kernels."""
+
+    def _user_scope(self) -> Scope:
+        """The elements in the order that users see."""
+        return self._scope()
+
+    def every(self, interval: Any, statements: str) -> None:
+        """Run statements on all elements at each multiple of `interval`, at the start of the step.
+
+        In the statements, `dt` is the interval.
+        """
+        with concerning(f"{self}.every"):
+            self._owner._add_routine(self, interval, statements)
+
+    def __getattr__(self, key: str) -> Any:
+        if key.startswith("_"):
+            raise AttributeError(key)
+        definition = self._owner._definition
+        with concerning(self):
+            self._check_known(key)
+        values, dimension = self._read(key), definition.dimensions[key]
+        variable = definition.variable(key) or definition.variable(f"{key}_post")
+        kind = int if key in _COUNTS else variable.type if variable else float
+        if key in _SINGLE or (variable and "shared" in variable.flags):
+            return join(kind(values), dimension)
+        values = np.array(np.broadcast_to(values, len(self)), kind)
+        return snapshot(values, dimension, lambda chosen, value: self._set(key, value, chosen))
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        descriptor = getattr(type(self), key, None)
+        if key.startswith("_") or getattr(descriptor, "fset", None):
+            super().__setattr__(key, value)
+        elif descriptor is not None:
+            raise InputError(f"{self}: {key} is read-only")
+        else:
+            self._set(key, value)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._owner._definition.variables]
+
+    def _check_known(self, key: object) -> None:
+        if not isinstance(key, str) or key not in self._owner._definition.dimensions:
+            raise unknown("variable", key, self._owner._definition.dimensions)
+
+    def _stored(self, expression: Expr) -> Expr:
+        """An expression of the user's, in terms of what is stored now."""
+        return self._owner._up_to_date(self._owner._definition.expression(expression))
+
+    def _read(self, key: str) -> Any:
+        """SI values in the user's order; one number if they are stored as one. Perhaps a view."""
+        return self._user_scope().evaluate(self._stored(name(key)))
+
+    def _set(self, key: str, value: Any, where: Any = ...) -> tuple[Any, Any]:
+        """Check everything, then set. Returns the elements and their SI values."""
+        owner = self._owner
+        with concerning(self):
+            self._check_known(key)
+        with concerning(f"{self}, {key}"):
+            variable = owner._definition.variables.get(key)
+            if variable is None or variable.kind == "subexpression" or "automatic" in variable.flags:
+                raise InputError("it is read-only here")
+            chosen = self._chosen(where)
+            whole = owner is self and isinstance(chosen, range) and len(chosen) == len(self)
+            if isinstance(value, Signal):
+                if not whole:
+                    raise InputError("a Signal is set on a whole group; give it one column for each element")
+                require(value.dimension, variable.dimension)
+                owner._follow(key, value)
+                return chosen, self._read(key)
+            scope = self._user_scope().select(None if whole else chosen)
+            shared = "shared" in variable.flags
+            values = self._resolved(key, value, variable.dimension, scope, None if shared else scope.size)
+            if shared and np.ndim(values):
+                raise InputError("it is shared, so it takes one value")
+            if variable.type is not float and np.any(values != np.asarray(values).astype(variable.type)):
+                raise InputError(f"it takes only {'True or False' if variable.type is bool else 'whole numbers'}")
+            owner._store(key, values, None if whole and not np.ndim(values) else scope.index("own"))
+            owner._assignments[key] += isinstance(value, str | Distribution)
+            return slice(chosen.start, chosen.stop) if isinstance(chosen, range) else chosen, values
+
+    def _chosen(self, where: Any) -> Any:
+        if isinstance(where, str):
+            where = self._from_text("", where, DIMENSIONLESS, self._user_scope(), len(self)) != 0
+            where = np.broadcast_to(where, len(self))
+        return selection(where, len(self))
+
+    def _resolved(self, key: str, value: Any, dimension: Dimension, scope: Scope, size: int | None) -> Any:
+        if isinstance(value, Distribution):
+            require(value.dimension, dimension)
+            values = value.sample(self._rng(key), size)
+        elif isinstance(value, str):
+            values = self._from_text(key, value, dimension, scope, size)
+        else:
+            values = self._owner._flattened(in_si(value, dimension), scope)
+            if values.ndim and values.shape != (scope.size,):
+                raise InputError(f"expected one value or {scope.size}, got the shape {values.shape}")
+            return values
+        return np.array(in_si(values, DIMENSIONLESS))
+
+    def _from_text(self, key: str, text: str, dimension: Dimension, scope: Scope, size: int | None) -> Any:
+        expression = parse_expression(text)
+        check_dimension(expression, dimension, self._owner._definition.dimensions)
+        if "t" in expression.names and key and not self._owner._columns[key].changes:
+            raise InputError("an expression is computed once; for a value that changes with time, use ns.Signal")
+        draw = drawing_from(self._rng(key), () if size is None else size) if contains(expression, RANDOM) else None
+        return scope.evaluate(self._stored(expression), draw)
+
+    def _rng(self, key: str) -> np.random.Generator:
+        """A stream for each assignment to each variable, so that setting one leaves the others' draws alone."""
+        owner = self._owner
+        return np.random.default_rng([owner._stream, zlib.crc32(key.encode()), owner._assignments[key]])
+
+    def _set_all(self, values: Mapping[str, Any]) -> None:
+        """Set several values, each after those that its expression uses."""
+        from_text: dict[str, frozenset[str]] = {}
+        definition = self._owner._definition
+        for key, value in values.items():
+            with concerning(self):
+                self._check_known(key)
+            with concerning(f"{self}, {key}"):
+                expressions = [definition.expression(parse_expression(value))] if isinstance(value, str) else []
+            from_text[key] = names_in(expressions) - {key}
+        with concerning(self):
+            order = dependency_order(from_text)
+        for key in order:
+            self._set(key, values[key])

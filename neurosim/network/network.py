@@ -1,0 +1,292 @@
+"""The network: it owns everything, and runs it."""
+
+import math
+import os
+import secrets
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from neurosim.engine.runner import Clock, Runner
+from neurosim.errors import InputError, concerning, unknown
+from neurosim.language.library import as_model
+from neurosim.language.models import NeuronModel, SynapseModel
+from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, whole_number
+from neurosim.network.component import Component
+from neurosim.network.group import Group
+from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
+from neurosim.network.patterns import AllToAll, Pattern
+from neurosim.network.population import Neurons, Population
+from neurosim.network.projection import Projection
+from neurosim.network.recorders import SpikeRecorder, StateRecorder
+from neurosim.progress import Progress
+from neurosim.units import ms
+from neurosim.units.dimension import TIME
+from neurosim.units.quantity import join, scalar_in_si
+
+T = TypeVar("T", bound=Component | SpikeRecorder | StateRecorder)
+ModelName = str | os.PathLike[str]
+
+
+class Network:
+    """Neurons, synapses, inputs and recorders, on one clock and one seed.
+
+    Args:
+        dt: The time step, fixed for the network's life.
+        seed: Decides all that is random. Without it, one is drawn, and shown as `net.seed`.
+        threads, precision, device: Networks run on one thread, in "float64", on the "cpu".
+    """
+
+    def __init__(
+        self,
+        dt: Any = 0.1 * ms,
+        seed: int | None = None,
+        threads: int | None = None,
+        precision: str = "float64",
+        device: str = "cpu",
+    ) -> None:
+        with concerning("Network, dt"):
+            self._clock = Clock(scalar_in_si(dt, TIME))
+            if self._clock.dt <= 0:
+                raise InputError("it must be positive")
+        with concerning("Network"):
+            self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "the seed", most=2**128 - 1)
+            if (threads or 1, precision, device) != (1, "float64", "cpu"):
+                raise InputError("this version runs with threads=1, precision='float64' and device='cpu'")
+        self._components: list[Component] = []
+        self._recorders: list[SpikeRecorder | StateRecorder] = []
+        self._learning = True
+        self._overshoot = 0.0  # the part of a step by which rounding up has put the clock ahead
+        self._runner: Runner | None = None
+        self._remembered = False
+
+    @property
+    def dt(self) -> Any:
+        return join(self._clock.dt, TIME)
+
+    @property
+    def t(self) -> Any:
+        """The time of the next step."""
+        return join(self._clock.t, TIME)
+
+    @property
+    def seed(self) -> int:
+        return self._seed
+
+    @property
+    def learning(self) -> bool:
+        """Set it to False to freeze all `(learned)` variables. Each object also has its own switch."""
+        return self._learning
+
+    @learning.setter
+    def learning(self, value: bool) -> None:
+        self._learning = self._switched(value, self._learning)
+
+    def __getitem__(self, name: str) -> Any:
+        objects = self._by_name()
+        if name not in objects:
+            raise unknown("object", name, objects)
+        return objects[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name()
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        if not key.startswith("_") and key != "learning":
+            raise InputError(f"Network: {key} cannot be set; only 'learning' can")
+        super().__setattr__(key, value)
+
+    def __repr__(self) -> str:
+        return f"Network(dt={self.dt}, seed={self.seed}) at t = {self.t}, with {', '.join(self._by_name()) or 'nothing'}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_runner": None}  # it holds addresses, which mean nothing in a copy
+
+    # Building
+
+    def neurons(self, size: int, model: NeuronModel | ModelName, /, *, name: str | None = None, **values: Any) -> Population:
+        """Add a population. `model` is a `NeuronModel`, a library name, or a .toml file.
+
+        A value is a scalar, an array, an expression, a distribution or, for a parameter, a `Signal`.
+        """
+        return self._add(Population(self, self._new_name(name, "neurons"), size, as_model(model, NeuronModel), values))
+
+    def poisson(self, size: int, rate: Any, *, name: str | None = None) -> PoissonSource:
+        """Add sources of Poisson spikes."""
+        return self._add(PoissonSource(self, self._new_name(name, "poisson"), size, rate))
+
+    def spike_source(self, size: int, i: Any = (), t: Any = (), *, name: str | None = None) -> SpikeSource:
+        """Add sources that fire at given times: source `i[k]` at `t[k]`."""
+        return self._add(SpikeSource(self, self._new_name(name, "spike_source"), size, i, t))
+
+    def poisson_drive(self, cells: Neurons, target: str, rate: Any, w: Any, *, name: str | None = None) -> PoissonDrive:
+        """Add background input: each step adds `w` times a Poisson count of mean `rate*dt` to `target`."""
+        name = self._new_name(name, "poisson_drive")
+        return self._add(PoissonDrive(self, name, self._mine(cells, Neurons, "cells"), target, rate, w))
+
+    def connect(
+        self,
+        pre: Neurons,
+        post: Neurons,
+        model: SynapseModel | ModelName = "static",
+        pattern: Pattern | None = None,
+        *,
+        target: str | None = None,
+        scale: Any = 1,
+        delay: Any = 0 * ms,
+        dendritic_delay: Any = 0 * ms,
+        name: str | None = None,
+        **values: Any,
+    ) -> Projection:
+        """Add synapses; by default, from all to all.
+
+        Args:
+            target: The postsynaptic variable to which the model's `target += x` adds `scale * x`.
+            delay: From a presynaptic spike to the synapse.
+            dendritic_delay: From the synapse to the soma, and from a postsynaptic spike back.
+        """
+        ends = {"pre": self._mine(pre, Neurons, "pre"), "post": self._mine(post, Neurons, "post")}
+        pattern = AllToAll() if pattern is None else pattern
+        if not isinstance(pattern, Pattern):
+            raise InputError(f"pattern must be a pattern such as ns.Probability(0.1), not {pattern!r:.80}")
+        if not isinstance(target, str | None):
+            raise InputError(f"target must be the name of a variable, not {target!r:.80}")
+        values = {"scale": scale, "delay": delay, "dendritic_delay": dendritic_delay, **values}
+        name = self._new_name(name, "synapses")
+        return self._add(Projection(self, name, ends, as_model(model, SynapseModel), pattern, target, values))
+
+    def record_spikes(self, cells: Neurons, *, name: str | None = None) -> SpikeRecorder:
+        """Record every spike of a population or subset."""
+        return self._add(SpikeRecorder(self._new_name(name, "spikes"), self._mine(cells, Neurons, "cells")))
+
+    def record(
+        self,
+        obj: Group,
+        variables: str | Sequence[str],
+        every: Any = None,
+        indices: Any = None,
+        *,
+        name: str | None = None,
+    ) -> StateRecorder:
+        """Record one or more variables: in every step, or at each multiple of `every`."""
+        name = self._new_name(name, "recording")
+        return self._add(StateRecorder(name, self._mine(obj, Group, "obj"), variables, every, indices))
+
+    # Running
+
+    def run(self, duration: Any) -> None:
+        """Advance by `duration`, rounded up to whole steps. After Ctrl-C, the next run carries on."""
+        with concerning("run"):
+            exact = scalar_in_si(duration, TIME) / self._clock.dt
+            if not 0 <= exact < MAX_STEP - self._clock.step:
+                raise InputError(f"the duration {duration} is {'negative' if exact < 0 else 'too long'}")
+        exact -= self._overshoot
+        steps = round(exact) if abs(exact - round(exact)) < STEP_TOLERANCE else math.ceil(exact)
+        self._advance(steps)
+        self._overshoot = steps - exact if steps - exact >= STEP_TOLERANCE else 0.0
+
+    def reset(self) -> None:
+        """Start a new trial: restore the values with which each object first ran, and drop spikes in flight.
+
+        Parameters and learned variables stay. Time, random streams and recordings go on.
+        """
+        for component in self._components:
+            component._reset()
+        self._replan()
+
+    def _advance(self, steps: int) -> None:
+        start = self._clock.step
+        if steps and not self._remembered:
+            for component in self._components:
+                component._remember_first_values()
+            self._remembered = True
+        runner = self._runner or self._plan()
+        for recorder in self._recorders:
+            if isinstance(recorder, StateRecorder):
+                recorder._reserve(start + steps, runner)
+        with Progress("simulating", steps) as progress:
+            runner.run(start + steps, self._diagnose, lambda step: progress(step - start))
+
+    def _plan(self) -> Runner:
+        for component in self._components:
+            with concerning(component):
+                component._prepare()
+        scheduled = []
+        for each in [*self._components, *self._recorders]:
+            with concerning(each):
+                scheduled += each._operations()  # type: ignore[attr-defined]
+        scheduled.sort(key=lambda pair: pair[0])  # stable: within a phase, objects act in the order they were made
+        chores = [chore for component in self._components for chore in component._chores()]
+        self._runner = Runner(self._clock, [operation for _, operation in scheduled], chores)
+        return self._runner
+
+    def _diagnose(self) -> None:
+        # A fault in a synapse spreads to its neurons in the same step, but seldom the other way.
+        for component in sorted(self._components, key=lambda each: isinstance(each, Population)):
+            component._diagnose()
+
+    # What components call
+
+    def _replan(self) -> None:
+        """The operations or the storage have changed."""
+        self._runner, self._remembered = None, False
+
+    def _rebind(self, read: object) -> None:
+        """Values have changed in place."""
+        if self._runner:
+            self._runner.invalidate(read)
+
+    def _switched(self, learning: object, before: bool) -> bool:
+        if not isinstance(learning, bool | np.bool_):
+            raise InputError(f"learning must be True or False, not {learning!r:.80}")
+        if learning != before:
+            self._replan()
+        return bool(learning)
+
+    def _next_stream(self) -> int:
+        """Recorders take none, so adding one changes no result."""
+        sequence = np.random.SeedSequence(self._seed, spawn_key=(len(self._components),))
+        return int(sequence.generate_state(1, np.uint64)[0] >> np.uint64(1))
+
+    def _first_to_sum(self, projection: Projection, key: str) -> Neurons | None:
+        """The neurons whose sum `key` this projection must clear: the first to add to it clears it for all."""
+        column = projection._resolve(key)[0]
+        sums = [
+            (each, each._ends[other.rpartition("_")[2]])
+            for each in self._components
+            if isinstance(each, Projection)
+            for other in each._definition.summed
+            if each._resolve(other)[0] is column
+        ]
+        first = next(other for other in projection._definition.summed if projection._resolve(other)[0] is column)
+        if sums[0][0] is not projection or first != key:
+            return None
+        population = sums[0][1]._owner
+        members = np.unique(np.concatenate([neurons._in_population() for _, neurons in sums]))
+        return population if len(members) == len(population) else population[members]
+
+    def _by_name(self) -> dict[str, Any]:
+        return {each.name: each for each in [*self._components, *self._recorders]}  # type: ignore[attr-defined]
+
+    def _new_name(self, name: str | None, kind: str) -> str:
+        taken = self._by_name()
+        if name is None:
+            candidates = (f"{kind}_{count}" if count else kind for count in range(len(taken) + 1))
+            return next(each for each in candidates if each not in taken)
+        if not isinstance(name, str) or not name or name in taken:
+            raise InputError(f"the name {name!r:.80} {'is taken' if isinstance(name, str) and name else 'must be text'}")
+        return name
+
+    def _mine(self, group: Any, kind: type, role: str) -> Any:
+        if not isinstance(group, kind):
+            expected = "a population or a subset" if kind is Neurons else "a population, a subset or a projection"
+            raise InputError(f"{role} must be {expected}, not {group!r:.80}")
+        if group._owner._network is not self:  # type: ignore[attr-defined]
+            raise InputError(f"{group} belongs to another network")
+        return group
+
+    def _add(self, member: T) -> T:
+        (self._components if isinstance(member, Component) else self._recorders).append(member)  # type: ignore[arg-type]
+        self._replan()
+        return member

@@ -1,0 +1,302 @@
+"""The synapses between two groups of neurons."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurosim.compiler.traces import STAMP
+from neurosim.compiler.work import Work, refractory_flag, stem
+from neurosim.engine.column import Column, Index
+from neurosim.engine.operation import Operation, Phase
+from neurosim.engine.pathway import DendriticRing, Pathway
+from neurosim.engine.runner import Chore
+from neurosim.engine.scope import Scope
+from neurosim.engine.wiring import Wiring
+from neurosim.errors import InputError, concerning
+from neurosim.language.checking import check_dimension
+from neurosim.language.definition import Definition
+from neurosim.language.equations import Variable
+from neurosim.language.evaluate import drawing_from
+from neurosim.language.expression import ZERO, Expr, name, substitute
+from neurosim.language.models import SynapseModel, dimension_of_value
+from neurosim.network.component import Component, Scheduled
+from neurosim.network.event_driven import EventDriven
+from neurosim.network.normalization import Normalization
+from neurosim.network.patterns import Connections, Ends, Pattern
+from neurosim.network.population import Neurons
+from neurosim.units.dimension import DIMENSIONLESS
+
+if TYPE_CHECKING:
+    from neurosim.network.network import Network
+
+MAX_DELAY_STEPS = 2**24
+_DELAYS = {"delay": "pre", "dendritic_delay": "post"}
+_SIDE_OF_COUNT = {"i": "pre", "j": "post", "N_pre": "pre", "N_post": "post", "N_outgoing": "pre", "N_incoming": "post"}
+
+
+class Projection(Component):
+    """Synapses of one model. `.i`, `.j`, `.w`, `.delay` and all other variables share one order."""
+
+    _KIND = "projection"
+    _ROUTINE_PHASE = Phase.SYNAPSE_STATEMENTS
+
+    def __init__(
+        self,
+        network: Network,
+        name: str,
+        ends: dict[str, Neurons],
+        model: SynapseModel,
+        pattern: Pattern,
+        target: str | None,
+        values: Mapping[str, Any],
+    ) -> None:
+        super().__init__(network, name)
+        self._ends, self._model = ends, model
+        self._counts: dict[str, Column] = {}
+        with concerning(self):
+            self._definition = definition = self._bound(pattern, target, values["scale"])
+            with concerning(pattern):
+                connections = self._connections(pattern)
+        given = {"pre": connections.i, "post": connections.j}
+        neurons = {side: self._in_population(side, given[side]) for side in ends}
+        self._wiring = Wiring(neurons, {side: len(each._owner) for side, each in ends.items()})
+        self._allocate(definition, len(connections.i))
+        self._lazy = EventDriven(self)
+
+        targets = [each.target for block in definition.blocks.values() for each in block]
+        self._claim([key for key in targets if key in definition.variables])
+        self._set_all({**model.parameters, **model.initial, **connections.values, **values})
+        # From here on the neurons are affected, so nothing may fail once the claim has succeeded.
+        with concerning(self):
+            dependencies = self._lazy.dependencies()
+            foreign = [*(key for key in targets if key in definition.foreign), *definition.summed]
+            for key in foreign:
+                if self._resolve(key)[0] in dependencies:
+                    raise InputError(f"{key} cannot change, because event-driven equations depend on it")
+            self._claim(foreign)
+        for column in dependencies:
+            column.lazy_readers.append(self._lazy)
+
+    def _bound(self, pattern: Pattern, target: str | None, scale: Any) -> Definition:
+        model = self._model
+        for side, block in (("pre", model.on_pre), ("post", model.on_post)):
+            if block and not self._ends[side]._owner._can_spike:
+                raise InputError(f"the model has on_{side}, but {self._ends[side]._owner} has no threshold")
+        added = {key: Variable(key, each, flags=frozenset({"constant"})) for key, each in pattern.variables.items()}
+        with concerning("scale"):
+            scale_dimension = dimension_of_value(scale)
+        definition = Definition.of_synapse(
+            added | model.variables,
+            model.named_method,
+            model.max_step,
+            {"on_pre": model.on_pre, "on_post": model.on_post},
+            {side: each._owner._definition for side, each in self._ends.items()},
+            target,
+            scale_dimension,
+        )
+        for key, expression in definition.summed.items():
+            if any(self._resolve(each)[0] is self._resolve(key)[0] for each in expression.names & definition.foreign.keys()):
+                raise InputError(f"the sum {key} depends on itself; give that variable a differential equation")
+        return definition
+
+    def _connections(self, pattern: Pattern) -> Connections:
+        pre, post = self._ends["pre"], self._ends["post"]
+        rng = np.random.default_rng([self._stream, zlib.crc32(b"connections")])
+
+        def evaluate(expression: Expr, i: np.ndarray, j: np.ndarray, **further: np.ndarray) -> np.ndarray:
+            shape = np.broadcast_shapes(i.shape, j.shape)
+            known = self._definition.dimensions.keys() - {*self._definition.variables, "N", "N_incoming", "N_outgoing"}
+            check_dimension(expression, DIMENSIONLESS, {key: self._definition.dimensions[key] for key in {*known, *further}})
+            index = {"pre": self._in_population("pre", i), "post": self._in_population("post", j)}
+            scope = Scope(0, self._resolve, index.get, self._network._clock, self._stream)
+            scope = scope.extended({key: Column(len(each), each) for key, each in further.items()})
+            return np.broadcast_to(scope.evaluate(substitute(expression, self._definition.aliases), drawing_from(rng, shape)), shape)
+
+        same = post._local_indices()[pre._in_population()] if pre._owner is post._owner else np.full(len(pre), -1)
+        return pattern.connect(Ends(len(pre), len(post), same, rng, evaluate))
+
+    def _in_population(self, side: str, local: np.ndarray) -> np.ndarray:
+        members = self._ends[side]._members
+        return local if members is None else local + members.start if isinstance(members, range) else members[local]
+
+    # What users call
+
+    @property
+    def model(self) -> SynapseModel:
+        return self._model
+
+    @property
+    def pre(self) -> Neurons:
+        return self._ends["pre"]
+
+    @property
+    def post(self) -> Neurons:
+        return self._ends["post"]
+
+    def to_matrix(self, variable: str = "w") -> Any:
+        """A SciPy sparse array (sources, targets) of SI values. Synapses between one pair are summed."""
+        from scipy import sparse
+
+        with concerning(self):
+            self._check_known(variable)
+        values = np.broadcast_to(self._read(variable), len(self))
+        return sparse.csr_array((values, (self.i, self.j)), shape=(len(self.pre), len(self.post)), copy=True)
+
+    def normalize(self, total: Any, mode: str = "multiplicative", every: Any = None) -> None:
+        """Make the weights onto each neuron sum to `total`: now, or at an interval while learning.
+
+        `mode` is "multiplicative", which leaves weights that sum to zero alone, or "subtractive".
+        Neither applies a rule's bounds. `total` is one value, or one for each postsynaptic neuron.
+        """
+        with concerning(f"{self}.normalize"):
+            normalization = Normalization(self, total, mode, every)
+            self._claim(["w"])
+        self._network._replan()
+        if every is not None:
+            self._routines.append(normalization)
+            return
+        self._columns["w"].expand()
+        for operation in normalization.operations():
+            operation.bind()
+            operation(self._network._clock.step)
+
+    # Values
+
+    def _user_scope(self) -> Scope:
+        return self._scope().select(self._wiring.positions)
+
+    def _index(self, side: str) -> Index:
+        return self._wiring.index(side)
+
+    def _resolve(self, key: str) -> tuple[Column, str]:
+        if key in _SIDE_OF_COUNT:
+            if key not in self._counts:
+                self._counts[key] = self._count(key)
+            return self._counts[key], _SIDE_OF_COUNT[key]
+        if stem(key) != key:
+            side = key.rpartition("_")[2]
+            return self._ends[side]._owner._resolve(stem(key).removeprefix("_"))[0], side
+        return (self._lazy.columns[key], "own") if key in self._lazy.columns else super()._resolve(key)
+
+    def _count(self, key: str) -> Column:
+        side = _SIDE_OF_COUNT[key]
+        neurons, size = self._ends[side], len(self._ends[side]._owner)
+        if key in ("N_pre", "N_post"):
+            return Column(1, len(neurons))
+        return Column(size, neurons._local_indices() if key in "ij" else np.bincount(self._index(side), minlength=size))
+
+    def _up_to_date(self, expression: Expr) -> Expr:
+        return substitute(super()._up_to_date(expression), self._lazy.encoding.current())
+
+    def _flattened(self, values: np.ndarray, scope: Scope) -> np.ndarray:
+        """A matrix (sources, targets) gives each synapse its entry."""
+        if values.shape != (len(self.pre), len(self.post)):
+            return values
+        return values[tuple(scope.evaluate(name(key)).astype(np.intp) for key in "ij")]
+
+    def _check_values(self, key: str, values: Any) -> None:
+        if key in _DELAYS and np.any(values < 0):
+            raise InputError("a delay cannot be negative")
+        if key in _DELAYS and np.any(values > MAX_DELAY_STEPS * self._network._clock.dt):
+            raise InputError(f"a delay can be at most {MAX_DELAY_STEPS} steps")
+        if key == "dendritic_delay" and np.any(values > 0):
+            self._postsynaptic_inputs()
+
+    def _store(self, key: str, values: Any, index: Index) -> None:
+        column, dt = self._columns[key], self._network._clock.dt
+        if key in _DELAYS:
+            self._check_values(key, values)
+            values = np.floor(values / dt + 0.5) * dt
+        if index is None and np.ndim(values) == 0 and column.changes and key not in ("w", *self._definition.derivatives):
+            # One value for all lets a trace go back to being kept once for each neuron.
+            self._lazy.settle()
+            column.move(None, self._size, values)
+            self._network._replan()
+            return
+        self._lazy.move(key, None)
+        super()._store(key, values, index)
+        if key in _DELAYS:
+            self._delays_changed(_DELAYS[key], np.rint(column.read() / dt).astype(np.int32))
+
+    def _delays_changed(self, side: str, steps: Any) -> None:
+        order = self._wiring.set_delays(side, steps)
+        for column in [] if order is None else [*self._columns.values(), self._lazy.columns[STAMP]]:
+            if not (column.uniform or column.home or column.timing):
+                column.replace(column.read(order))
+        self._network._replan()
+
+    def _reset(self) -> None:
+        super()._reset()
+        self._wiring.drop_spikes()
+
+    # Work
+
+    def _pathway(self, side: str) -> Pathway:
+        return self._wiring.pathway(side)
+
+    def _frozen(self) -> set[str]:
+        return super()._frozen() | {f"{key}_{side}" for side, each in self._ends.items() for key in each._owner._frozen()}
+
+    def _encoded(self, work: Work) -> Work:
+        return self._lazy.encoding.applied_to(work)
+
+    def _chores(self) -> list[Chore]:
+        return [self._lazy] if self._lazy.encoding.scaled else []
+
+    def _postsynaptic_inputs(self) -> list[str]:
+        """The variables that `on_pre` adds to, which a dendritic delay holds back."""
+        inputs = [each for each in self._definition.blocks["on_pre"] if each.target.endswith("_post")]
+        for statement in inputs:
+            variable = self._definition.foreign[statement.target]
+            if statement.op not in ("add", "subtract") or "shared" in variable.flags or variable.type is not float:
+                raise InputError(f"it can hold back += and -= to a neuron's own real variables, but not '{statement}'")
+        return list(dict.fromkeys(each.target for each in inputs))
+
+    def _spike_works(self) -> dict[str, Work]:
+        works = {
+            "pre": self._work(self._definition.blocks["on_pre"], postponed=self._wiring.rings),
+            "post": self._work(self._definition.blocks["on_post"]),
+        }
+        return {side: work for side, work in works.items() if work.targets}
+
+    def _prepare(self) -> None:
+        if longest := int(np.max(self._wiring.delays["post"])):
+            for key in self._postsynaptic_inputs():
+                ring = self._wiring.rings.setdefault(key, DendriticRing(len(self.post._owner)))
+                ring.reach(longest, self._network._clock.step)
+        self._lazy.encode()
+        blocks = [self._definition.each_step, *(getattr(each, "block", ()) for each in self._routines)]
+        self._lazy.choose_homes(self._spike_works(), {each.target for block in blocks for each in block})
+        super()._prepare()
+
+    def _routine_operations(self, routine: Any) -> Iterator[Operation]:
+        if not isinstance(routine, Normalization):
+            yield from super()._routine_operations(routine)
+        elif self.learning:
+            yield from routine.operations()
+
+    def _operations(self) -> Scheduled:
+        yield from super()._operations()
+        scope, rings = self._scope(), self._wiring.rings
+        for key, expression in self._definition.summed.items():
+            if (members := self._network._first_to_sum(self, key)) is not None:
+                yield Phase.SUM, members._scope().operation(Work(writes={stem(key): ZERO}))
+            yield Phase.SUM, scope.operation(Work(increments={key: expression}))
+        for operation in self._substep_operations(self._integration()):
+            yield Phase.INTEGRATE_SYNAPSES, operation
+
+        for side, work in self._spike_works().items():
+            buffers: dict[str, Any] = {}
+            for number, slots in enumerate(rings[key].slots for key in work.postponed):
+                buffers |= {f"ring{number}": slots, "ring_mask": len(slots) - 1, "ring_stride": slots.shape[1]}
+            spikes = self._ends[side]._owner._spikes
+            for operation in self._pathway(side).operations(scope, self._encoded(work), spikes, buffers):
+                yield (Phase.ON_PRE if side == "pre" else Phase.ON_POST), operation
+        for key, ring in rings.items():
+            clamped = "unless refractory" in self._definition.foreign[key].flags
+            free = self._resolve(refractory_flag(key))[0] if clamped else None
+            yield Phase.ON_PRE, ring.draining(self._resolve(key)[0], free)

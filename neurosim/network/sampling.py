@@ -1,0 +1,49 @@
+"""Random choices of pairs, at a cost in proportion to the pairs chosen."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+CHUNK = 2**16  # pairs at a time, so that the work stays in the cache
+
+
+def bernoulli_pairs(rng: np.random.Generator, rows: int, columns: int, p: float) -> Iterator[tuple[np.ndarray, ...]]:
+    """Each cell of a matrix with the probability p, in order and in chunks, by geometric gaps."""
+    total, last = rows * columns, -1
+    while p > 0 and last < total - 1:
+        count = min(CHUNK, int((total - last) * p * 1.1) + 16, 2**62 // total)
+        if p < 1:
+            gaps = rng.standard_exponential(count)
+            gaps *= min(-1 / math.log1p(-p), 1e30)
+            cells = np.minimum(gaps, total, out=gaps).astype(np.int64)
+            cells += 1
+            cells[0] += last
+            np.cumsum(cells, out=cells)
+        else:
+            cells = np.arange(last + 1, last + 1 + count)
+        last = int(cells[-1])
+        cells = cells[: np.searchsorted(cells, total)]
+        row = cells // columns
+        yield row.astype(np.int32), (cells - row * columns).astype(np.int32)
+
+
+def choose(rng: np.random.Generator, options: int, groups: int, count: int, repeats: bool) -> np.ndarray:
+    """For each group, `count` sorted numbers below `options`; shaped (groups, count)."""
+    if not repeats and count > options // 2:  # choose those to leave out
+        kept = np.ones((groups, options), bool)
+        np.put_along_axis(kept, choose(rng, options, groups, options - count, False), False, axis=1)
+        return np.nonzero(kept)[1].reshape(groups, count)
+    dtype = np.int32 if options < 2**31 else np.int64
+    chosen = rng.integers(max(options, 1), size=(groups, count), dtype=dtype)
+    chosen.sort(axis=1)
+    unfinished = np.arange(0 if repeats else groups)
+    while len(unfinished):
+        # Drawing the repeats again treats all numbers alike, so every set is equally likely.
+        part = chosen[unfinished]
+        repeated = part[:, 1:] == part[:, :-1]
+        part[:, 1:][repeated] = rng.integers(max(options, 1), size=np.count_nonzero(repeated), dtype=dtype)
+        part.sort(axis=1)
+        chosen[unfinished] = part
+        unfinished = unfinished[repeated.any(axis=1)]
+    return chosen

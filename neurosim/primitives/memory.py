@@ -1,0 +1,133 @@
+"""Pointers, loads and stores. An index is an integer, a `span`, or lanes of integers.
+
+Nothing here checks bounds: the engine validates every index, and pads every array.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from neurosim.primitives import LANES
+from neurosim.primitives.lanes import BOOL, FLOAT, INT, Lanes, Span, Value, call, is_vector, primitive, typed
+
+_BYTE, _WORD, _MASK = ir.IntType(8), ir.IntType(32), ir.IntType(LANES)
+
+
+def _always(result: Any) -> Any:
+    return primitive(lambda *_: result)
+
+
+def _block_reader(result: Any, element: ir.Type) -> Any:
+    @_always(result)
+    def read(builder: ir.IRBuilder, _: Any, block: Any, position: Any) -> Any:
+        return builder.load(builder.bitcast(builder.gep(block, [position]), element.as_pointer()))
+
+    return read
+
+
+# Each reads one word of a kernel's argument block.
+int_argument = _block_reader(types.int64, INT)
+float_argument = _block_reader(types.float64, FLOAT)
+float64_pointer = _block_reader(types.CPointer(types.float64), FLOAT.as_pointer())
+int64_pointer = _block_reader(types.CPointer(types.int64), INT.as_pointer())
+int32_pointer = _block_reader(types.CPointer(types.int32), _WORD.as_pointer())
+uint8_pointer = _block_reader(types.CPointer(types.uint8), _BYTE.as_pointer())
+
+
+@_always(Span())
+def span(builder: ir.IRBuilder, _: Any, first: Any) -> Any:
+    """The `LANES` indices from `first` on."""
+    return first
+
+
+@primitive(lambda pointer, _: pointer)
+def advanced(builder: ir.IRBuilder, _: Any, pointer: Any, count: Any) -> Any:
+    return builder.gep(pointer, [count])
+
+
+def _held(pointer: Any) -> ir.Type:
+    return FLOAT if pointer.dtype == types.float64 else INT
+
+
+def _address(builder: ir.IRBuilder, pointer: Any, index: Any, kind: Any) -> Any:
+    address = builder.gep(pointer, [index], inbounds=True)
+    if isinstance(kind, Span):
+        return builder.bitcast(address, ir.VectorType(pointer.type.pointee, LANES).as_pointer())
+    return address
+
+
+def _lanes_of(builder: ir.IRBuilder, vector: Any) -> list[Any]:
+    return [builder.extract_element(vector, INT(lane)) for lane in range(LANES)]
+
+
+@primitive(lambda pointer, index: typed(_held(pointer), is_vector(index)))
+def load(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any) -> Any:
+    if isinstance(kinds[1], Lanes):
+        # Single loads match the gather instruction on the processors where that is fast.
+        value = ir.VectorType(pointer.type.pointee, LANES)(ir.Undefined)
+        for lane, each in enumerate(_lanes_of(builder, index)):
+            value = builder.insert_element(value, builder.load(builder.gep(pointer, [each])), INT(lane))
+    else:
+        value = builder.load(_address(builder, pointer, index, kinds[1]), align=1)
+    return Value.of(builder, value, kinds[0].dtype, False).ir
+
+
+@_always(types.none)
+def store(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, value: Any) -> None:
+    """Store at an integer or a span."""
+    stored = Value.of(builder, value, kinds[2], is_vector(kinds[1])).to(_held(kinds[0]))
+    if stored.element != pointer.type.pointee:
+        stored = stored.cast("trunc", pointer.type.pointee)
+    builder.store(stored.ir, _address(builder, pointer, index, kinds[1]), align=1)
+
+
+@_always(types.none)
+def accumulate(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, amount: Any) -> None:
+    """Add at each index in turn, so that repeated indices all count."""
+    vector = is_vector(kinds[1])
+    pair = Value.of(builder, index, kinds[1], vector).ir, Value.of(builder, amount, kinds[2], vector).to(FLOAT).ir
+    for where, what in zip(*(_lanes_of(builder, each) for each in pair), strict=True) if vector else [pair]:
+        address = builder.gep(pointer, [where])
+        builder.store(builder.fadd(builder.load(address), what), address)
+
+
+@_always(types.int64)
+def entry(builder: ir.IRBuilder, _: Any, table: Any, width: Any, position: Any) -> Any:
+    """An entry of a table whose entries are `width` bytes wide, two or four.
+
+    The width is data, so that a population that outgrows 16 bits needs no new kernel.
+    """
+    address = builder.bitcast(builder.gep(table, [builder.mul(position, width)]), _WORD.as_pointer())
+    keep = builder.sub(builder.shl(INT(1), builder.shl(width, INT(3))), INT(1))
+    return builder.and_(builder.zext(builder.load(address, align=1), INT), keep)
+
+
+@_always(types.none)
+def prefetch(builder: ir.IRBuilder, _: Any, pointer: Any, index: Any) -> None:
+    address = builder.bitcast(builder.gep(pointer, [index]), _BYTE.as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
+
+
+def any_lane(condition: Value) -> Any:
+    builder = condition.builder
+    if not condition.vector:
+        return condition.ir
+    return builder.icmp_unsigned("!=", builder.bitcast(condition.ir, _MASK), _MASK(0))
+
+
+@_always(types.int64)
+def packed(builder: ir.IRBuilder, kinds: Any, condition: Any) -> Any:
+    """One bit for each lane."""
+    lanes = Value.of(builder, condition, kinds[0], True).to(BOOL)
+    return builder.zext(builder.bitcast(lanes.ir, _MASK), INT)
+
+
+@_always(types.int64)
+def lowest_bit(builder: ir.IRBuilder, _: Any, word: Any) -> Any:
+    return builder.cttz(word, BOOL(0))
+
+
+@_always(types.int64)
+def count_bits(builder: ir.IRBuilder, _: Any, word: Any) -> Any:
+    return builder.ctpop(word)

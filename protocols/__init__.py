@@ -1,0 +1,1 @@
+"""Experiments. Each file here has typed parameters, a run, checks and a figure."""
