@@ -146,7 +146,7 @@ def triplet(net, scale, delay=1 * ms):
         on_post="w = clip(w + 6.5e-4*r*o2, 0, 2); o1 += 1; o2 += 1",
     )
     _random(net, exc, cells, 256, rule, w=1, delay=delay)
-    _random(net, inh, cells, 64, target="g_inh", w=13 * nS, delay=1 * ms)
+    _random(net, inh, cells, 64, target="g_inh", w=6 * nS, delay=1 * ms)
     return cells, 3 * second
 
 

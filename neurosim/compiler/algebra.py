@@ -65,14 +65,15 @@ class _Sum:
         """A constant and a varying factor. Sums stay whole, so that `v - v_rest` still cancels exactly."""
         if not self.terms:
             return self.constant, ONE
-        if len(self.terms) == 1 and self.constant is ZERO:
-            ((term, coefficient),) = self.terms.items()
-            return coefficient, term
+        coefficient = next(iter(self.terms.values()))
+        if self.constant is ZERO and all(each is coefficient for each in self.terms.values()):
+            return coefficient, _Sum(dict.fromkeys(self.terms, ONE)).expression()
         return ONE, self.expression()
 
     def expression(self) -> Expr:
         total = self.constant
-        for term, coefficient in self.terms.items():
+        # Products go last, where each joins the sum by one fused operation.
+        for term, coefficient in sorted(self.terms.items(), key=lambda item: item[0].op == "multiply"):
             if total is ZERO:
                 total = -term if coefficient is _MINUS_ONE else coefficient * term
             elif coefficient not in (ONE, _MINUS_ONE):

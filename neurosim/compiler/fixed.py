@@ -7,11 +7,11 @@ function is compiled alone. It takes the step first, and returns a status.
 from typing import Any
 
 from neurosim.compiler.status import FULL
-from neurosim.primitives import LANES
-from neurosim.primitives.arithmetic import add, below, clip, divide, integer, logical_and, multiply, offset, timestep
+from neurosim.primitives import LANES, PAGE
+from neurosim.primitives.arithmetic import add, clip, divide, integer, multiply, timestep
 from neurosim.primitives.control import call_kernel, flush_subnormals, restore_float_mode, ticks, word_at
 from neurosim.primitives.maths import log
-from neurosim.primitives.memory import advanced, count_bits, load, lowest_bit, packed, span, store
+from neurosim.primitives.memory import advanced, load, lowest_bit, packed, prefetch, span, store, store_sequence
 from neurosim.primitives.random import poisson, rand, randn, random_key
 
 Pointer = Any
@@ -27,6 +27,7 @@ def time_loop(step: int, table: Pointer, entries: int, clock: Pointer, patience:
     started = ticks()
     status = 0
     now = clock[0]
+    next_look = now + 1
     while now < step and status == 0:
         for position in range(entries):
             entry = advanced(table, 5 * position)
@@ -35,8 +36,10 @@ def time_loop(step: int, table: Pointer, entries: int, clock: Pointer, patience:
                 if word_at(entry[2]):
                     status |= call_kernel(entry[0], entry[1], now)
         now += 1
-        if now & 3 == 0 and ticks() - started > patience:
-            break
+        if now == next_look:  # reading the counter can cost as much as a small step
+            if ticks() - started > patience:
+                break
+            next_look += 64 if now - clock[0] > 64 else now - clock[0]
     clock[0] = now
     restore_float_mode(mode)
     return status
@@ -102,19 +105,35 @@ def end_refractory(
 
 
 def poisson_spikes(
-    step: int, stream: int, size: int, log_silence: float, gaps: Pointer, spikes: Pointer, count: Pointer
+    step: int,
+    stream: int,
+    size: int,
+    period: int,
+    log_silence: float,
+    state: Pointer,
+    gaps: Pointer,
+    spikes: Pointer,
+    count: Pointer,
 ) -> int:
-    """Skip from one spiking source to the next by geometric gaps. `log_silence` is log(1 - rate*dt)."""
-    key = random_key(stream, 0, step)
+    """Skip from spike to spike by geometric gaps, through all sources of `period` steps in turn.
+
+    The gaps start afresh in each period, so `state` is only a shortcut: the step at which the period
+    began, the position of the next spike in it, and the number of gaps drawn.
+    """
+    began, position, drawn = state[0], state[1], state[2]
+    if step - began >= period:
+        began, position, drawn = step - step % period, -1, 0
+    first = (step - began) * size
     found = 0
-    source = -1
-    while source < size:
-        if found & (LANES - 1) == 0:
-            store(gaps, span(0), clip(divide(log(rand(key, span(found))), log_silence), 0, size))
-        source += 1 + integer(gaps[found & (LANES - 1)])
-        store(spikes, found, source)
-        found += 1
-    count[0] = found - 1
+    while position < first + size:
+        store(spikes, found, position - first)
+        found += position >= first
+        if drawn & (LANES - 1) == 0:
+            uniform = rand(random_key(stream, 0, began), span(drawn))
+            store(gaps, span(0), clip(divide(log(uniform), log_silence), 0, period * size))
+        position += 1 + integer(gaps[drawn & (LANES - 1)])
+        drawn += 1
+    state[0], state[1], state[2], count[0] = began, position, drawn, found
     return 0
 
 
@@ -130,7 +149,7 @@ def timetable(step: int, steps: Pointer, items: Pointer, cursor: Pointer, due: P
     return 0
 
 
-def common_delay(
+def delay_line(
     step: int,
     delay: int,
     bounds: Pointer,
@@ -143,65 +162,84 @@ def common_delay(
     due: Pointer,
     due_count: Pointer,
 ) -> int:
-    """Queue each spike as (step, neuron), and list the neurons whose spikes have waited long enough."""
+    """Queue each spike as (arrival, neuron), and list the neurons whose spikes arrive now."""
     head, tail = ends[0], ends[1]
     for n in range(count[0]):
         neuron = load(spikes, n)
-        entry = advanced(queue, 3 * (tail & mask))
-        entry[0], entry[1] = step, neuron
+        entry = advanced(queue, 2 * (tail & mask))
+        entry[0], entry[1] = step + delay, neuron
         tail += bounds[neuron + 1] > bounds[neuron]
     found = 0
-    while head < tail and queue[3 * (head & mask)] + delay <= step:
-        store(due, found, queue[3 * (head & mask) + 1])
+    while head < tail and queue[2 * (head & mask)] <= step:
+        store(due, found, queue[2 * (head & mask) + 1])
         found += 1
         head += 1
     ends[0], ends[1], due_count[0] = head, tail, found
     return FULL if tail - head > limit else 0
 
 
-def mixed_delays(
+def calendar(
     step: int,
-    shortest: int,
-    longest: int,
-    delays: Pointer,
-    bounds: Pointer,
     spikes: Pointer,
     count: Pointer,
-    queue: Pointer,
+    bounds: Pointer,
+    run_bounds: Pointer,
+    runs: Pointer,
+    heads: Pointer,
+    tails: Pointer,
     mask: int,
-    limit: int,
-    ends: Pointer,
+    pages: Pointer,
+    spare: Pointer,
+    spare_count: Pointer,
+    reserve: int,
     due: Pointer,
     due_count: Pointer,
 ) -> int:
-    """Queue each spike as (step, next synapse, end), and list the synapses that are due.
+    """File the synapses of each spike under their steps of arrival, and list those of this step.
 
-    A neuron's synapses are sorted by delay, so a spike moves along them. One vector comparison
-    counts those that it reaches in this step, without a branch that depends on how many they are.
+    `neurosim.engine.delays.Calendar` describes the runs and the pages.
     """
-    head, tail = ends[0], ends[1]
+    for n in range(count[0]):
+        prefetch(runs, run_bounds[load(spikes, n)])
+        prefetch(runs, run_bounds[load(spikes, n)] + 16)
+    left = spare_count[0]
     for n in range(count[0]):
         neuron = load(spikes, n)
-        entry = advanced(queue, 3 * (tail & mask))
-        entry[0], entry[1], entry[2] = step, bounds[neuron], bounds[neuron + 1]
-        tail += bounds[neuron + 1] > bounds[neuron]
+        start = bounds[neuron]
+        for position in range(run_bounds[neuron], run_bounds[neuron + 1]):
+            run = load(runs, position)
+            slot = (step + (run >> 5)) & mask
+            end = tails[slot]
+            if end & (PAGE - 1) >= PAGE - LANES:
+                left -= 1
+                page = spare[left]
+                if end < 0:
+                    heads[slot] = page
+                else:
+                    store(pages, end & -PAGE, page)
+                    store(pages, (end & -PAGE) + 1, end & (PAGE - 1))
+                end = page * PAGE + 2
+            store_sequence(advanced(pages, end), start)
+            tails[slot] = end + (run & 31)
+            start += run & 31
+
     found = 0
-    for position in range(head, tail):
-        entry = advanced(queue, 3 * (position & mask))
-        age, cursor, end = step - entry[0], entry[1], entry[2]
-        if age < shortest:
+    page, end = heads[step & mask], tails[step & mask]
+    tails[step & mask] = -1
+    while end >= 0:
+        start = page * PAGE
+        last = end & -PAGE == start
+        filled = (end - start if last else load(pages, start + 1)) - 2
+        for offset in range(0, filled, LANES):
+            store(due, span(found + offset), load(pages, span(start + 2 + offset)))
+        found += filled
+        spare[left] = page
+        left += 1
+        if last:
             break
-        reached = LANES
-        while reached == LANES:
-            ahead = span(cursor)
-            reached = count_bits(packed(logical_and(below(load(delays, ahead), age + 1), below(ahead, end))))
-            store(due, span(found), offset(ahead, 0))
-            found += reached
-            cursor += reached
-        entry[1] = cursor
-        head += age >= longest
-    ends[0], ends[1], due_count[0] = head, tail, found
-    return FULL if tail - head > limit else 0
+        page = load(pages, start)
+    spare_count[0], due_count[0] = left, found
+    return FULL if left < reserve else 0
 
 
 def drain_ring(step: int, size: int, ring: Pointer, mask: int, stride: int, target: Pointer, free: Pointer) -> int:

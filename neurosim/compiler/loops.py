@@ -19,21 +19,28 @@ Shape = Literal["sweep", "list", "fan"]
 
 _ARGUMENTS = re.compile(r"\b(a\d+|size|stream|due|due_count|bounds|spikes|taken|out\d+|ring\d+|ring_\w+|\w+_(?:indices|table|width|offset))\b")
 
-# Alternating the direction starts each sweep on what the last one left in the cache.
+# Lanes past the last element may hold anything, so each vector's values are tested one turn late,
+# and those of the last after the loop, under a mask.
 _VECTOR_SWEEP = """\
-vectors = (size + LANES - 1) // LANES
-stride = 1 - 2 * (step & 1)
-vector = (vectors - 1) * (step & 1)
-for _ in range(vectors):
+k = span(0)
+faults = watched = spread(0.0)
+for vector in range((size + LANES - 1) // LANES):
     first = vector * LANES
     k = span(first)
+    faults = tainted(faults, watched)
 {element}
-    vector += stride"""
+if packed(not_finite(tainted(faults, select(below(k, size), watched, 0.0)))):
+    health = divide(0.0, 0.0)"""
+
+_REPORT = "return NOT_FINITE if not_finite(health) else 0"
 
 _LOOPS = {
     "sweep": "for k in range(size):\n{element}",
     "list": "for n in range(load(due_count, 0)):\n    k = load(due, n)\n{element}",
     "fan": """\
+for n in range(load(due_count, 0)):
+    first = load(bounds, load(due, n))
+{row_prefetches}
 for n in range(load(due_count, 0)):
     neuron = load(due, n)
 {spike}
@@ -142,25 +149,39 @@ class _Loop:
         if work.samples:
             self.effects[Level.STEP].append("store(taken, 0, load(taken, 0) + 1)")
 
+    def _row_prefetches(self) -> list[str]:
+        """Ask for the start of each neuron's synapses at once, so that the waits overlap."""
+        tables = [side for side in self.indices if self.accesses[side] == "table"]
+        return [f"prefetch({side}_table, first * {side}_width + {line})" for side in tables for line in (0, 64, 128)]
+
+    def _prefetches(self) -> list[str]:
+        """Postsynaptic spikes reach synapses all over memory, so ask for them well ahead."""
+        if self.shape == "sweep" or self.accesses["own"] != "table":
+            return []
+        later = "k + AHEAD" if self.shape == "fan" else "load(due, min(n + AHEAD, load(due_count, 0) - 1))"
+        pointers = [each for each, key in self.writer.kernel.arrays.items() if self.places[key].side == "own"]
+        return [f"ahead = entry(own_table, own_width, {later})", *(f"prefetch({each}, ahead)" for each in pointers)]
+
     def _watch(self, level: Level) -> list[str]:
         """One test for all values: their sum is finite only if each is."""
         if not self.watched[level]:
             return []
-        bad = f"not_finite({functools.reduce('add({}, {})'.format, self.watched[level])})"
+        total = functools.reduce("add({}, {})".format, self.watched[level])
         if self.vector and level is Level.ELEMENT:
-            bad = f"packed({bad}) and packed(logical_and({bad}, below(k, size)))"
-        return [f"if {bad}:", "    status = NOT_FINITE"]
+            return [f"watched = spread({total})"]
+        return [f"health = tainted(health, {total})"]
 
     def kernel(self) -> Kernel:
         self._gather_effects()
         before = self.writer.lines
         after = {level: self.effects[level] + self._watch(level) for level in Level}
         loop = (_VECTOR_SWEEP if self.vector else _LOOPS[self.shape]).format(
+            row_prefetches=_indented(self._row_prefetches(), 1),
             spike=_indented(before[Level.SPIKE], 1),
-            element=_indented([*before[Level.ELEMENT], *after[Level.ELEMENT], "pass"], 1 + (self.shape == "fan")),
+            element=_indented([*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT], "pass"], 1 + (self.shape == "fan")),
             after_spike=_indented(after[Level.SPIKE], 1),
         )
-        body = _indented(["status = 0", *before[Level.STEP], loop, *after[Level.STEP], "return status"], 1)
+        body = _indented(["health = 0.0", *before[Level.STEP], loop, *after[Level.STEP], _REPORT], 1)
         arguments = dict.fromkeys(_ARGUMENTS.findall(body))
         self.writer.kernel.source = f"def kernel({', '.join(['step', *arguments])}):\n{body}\n"
         return self.writer.kernel

@@ -7,12 +7,13 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba import cfunc, types
 
+from neurosim import primitives
 from neurosim.compiler import status
-from neurosim.primitives import LANES, arithmetic, control, maths, memory, random
+from neurosim.primitives import arithmetic, control, maths, memory, random
 
 _NAMESPACE = {
     name: value
-    for module in (arithmetic, control, maths, memory, random, status)
+    for module in (primitives, arithmetic, control, maths, memory, random, status)
     for name, value in vars(module).items()
     if not name.startswith("_")
 }
@@ -44,7 +45,7 @@ def compile_to_object(source: str, readers: Mapping[str, str], machine: Any, sym
     function.args.args = [ast.arg("block"), ast.arg("step")]
     function.returns, function.decorator_list = None, []
     # The source is ours alone: it holds primitives, numbers and made-up names, and no user's text.
-    namespace = {**_NAMESPACE, "LANES": LANES, "__name__": __name__}
+    namespace = {**_NAMESPACE, "__name__": __name__}
     exec(ast.unparse(ast.fix_missing_locations(tree)), namespace)
     compiled = cfunc(_SIGNATURE, error_model="numpy", _nrt=False)(namespace[function.name])
 

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.primitives import LANES
+from neurosim.primitives import AHEAD, LANES
 
 _CACHE_LINE = 64
+_OVERHANG = max(2 * LANES, AHEAD + 2)
 _staggers = itertools.cycle(range(0, 4096, 7 * _CACHE_LINE))
 
 
 def padded(size: int, dtype: Any = np.float64, values: Any = 0) -> np.ndarray:
     """An aligned array with room for a vector to overhang `size`. The overhang repeats the last value."""
-    length = (size + 2 * LANES) * np.dtype(dtype).itemsize
+    length = (size + _OVERHANG) * np.dtype(dtype).itemsize
     # Large arrays all start at one offset in their pages, where they would compete for cache sets.
     stagger = next(_staggers) if length > 4096 else 0
     raw = np.empty(length + _CACHE_LINE + stagger, np.uint8)
@@ -34,14 +35,11 @@ def index_table(indices: np.ndarray, limit: int) -> np.ndarray:
 
 
 def table_bytes(table: np.ndarray) -> tuple[np.ndarray, int]:
-    """The bytes and the width of an index table. Kernels read four bytes at every entry."""
-    if table.dtype == np.uint16:
-        owner = table.base
-        end = table.ctypes.data + table.nbytes + 2
-        if not (isinstance(owner, np.ndarray) and end <= owner.ctypes.data + owner.nbytes and table.strides == (2,)):
-            table = index_table(table, 2**16)
-    else:
-        table = np.ascontiguousarray(table, np.int32)
+    """The bytes and the width of an index table. Kernels read ahead, so it must be padded."""
+    owner, end = table.base, table.ctypes.data + table.nbytes + _OVERHANG * table.itemsize
+    roomy = isinstance(owner, np.ndarray) and end <= owner.ctypes.data + owner.nbytes
+    if not (roomy and table.flags.c_contiguous and table.dtype in (np.uint16, np.int32)):
+        table = index_table(table, int(table.max(initial=0)) + 1)
     return table.view(np.uint8), table.itemsize
 
 

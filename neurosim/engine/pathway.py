@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from neurosim.compiler.work import Work
-from neurosim.engine.arrays import concatenated_ranges, counters, index_table, padded, power_of_two, stable_order
-from neurosim.engine.column import Column, Index
+from neurosim.engine.arrays import index_table, stable_order
+from neurosim.engine.column import Index
+from neurosim.engine.delays import Calendar, DelayLine
 from neurosim.engine.operation import Operation, fixed_kernel
 from neurosim.engine.scope import Scope
 from neurosim.engine.spikes import StepList, Timetable
-from neurosim.primitives import LANES
 
 
 def order_by_neuron(neurons: np.ndarray, delays: Any) -> np.ndarray | None:
@@ -41,42 +41,29 @@ class Pathway:
         self._bounds = np.zeros(population + 1, np.int64)
         np.cumsum(np.bincount(neurons, minlength=population), out=self._bounds[1:])
         self._mixed = np.ndim(delays) > 0
+        self._queue: Calendar | DelayLine | None = None
         if self._mixed:
-            self._range = int(delays.min()), int(delays.max())
-            delays = padded(len(delays), np.int32, delays if order is None else delays[order])
-        self._delays = delays
-        self._headroom = int(np.count_nonzero(np.diff(self._bounds))) + 1
-        self._queue = np.empty((2, 3), np.int64)
-        self._ends = counters(2)
+            self._queue = Calendar(self._bounds, delays if order is None else delays[order])
+        elif delays:
+            self._queue = DelayLine(self._bounds, delays)
 
     @property
     def in_step(self) -> bool:
         """Whether a spike reaches all synapses of its neuron at once."""
         return not self._mixed and not self.stragglers
 
-    def _entries(self) -> np.ndarray:
-        return self._queue[np.arange(*self._ends) % len(self._queue)]
-
-    def _make_room(self) -> None:
-        entries = self._entries()
-        if len(entries) > len(self._queue) - self._headroom:
-            self._queue = np.empty((power_of_two(2 * len(entries) + self._headroom + 64), 3), np.int64)
-            self._queue[: len(entries)] = entries
-            self._ends[:] = 0, len(entries)
-
-    def in_flight(self) -> tuple[np.ndarray, np.ndarray]:
+    def in_flight(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """The step and the synapse of each arrival to come. Those of one step are in their order."""
-        emitted, starts, stops = self._entries().T
-        if not self._mixed:
-            starts, stops = self._bounds[starts], self._bounds[starts + 1]
-        positions = concatenated_ranges(starts, stops)
-        steps = np.repeat(emitted, stops - starts) + (self._delays[positions] if self._mixed else self._delays)
-        synapses = positions if self._order is None else self._order[positions]
         earlier_steps, earlier_synapses = self.stragglers.pending()
+        if self._queue is None:
+            return earlier_steps, earlier_synapses
+        steps, positions = self._queue.in_flight(step)
+        synapses = positions if self._order is None else self._order[positions]
         return np.concatenate([earlier_steps, steps]), np.concatenate([earlier_synapses, synapses])
 
     def drop_spikes(self) -> None:
-        self._ends[:] = 0
+        if self._queue:
+            self._queue.clear()
         self.stragglers = no_stragglers()
 
     def operations(self, scope: Scope, work: Work, spikes: StepList, extra: Mapping[str, Any]) -> Iterator[Operation]:
@@ -87,10 +74,9 @@ class Pathway:
             yield scope.operation(work, "list", buffers=lambda: {**late.as_due(), **extra}, only_if=late.count)
 
         due = spikes
-        if self._mixed or self._delays:
+        if self._queue:
             due = StepList(scope.size if self._mixed else self._population)
-            source = fixed_kernel("mixed_delays" if self._mixed else "common_delay")
-            yield Operation(source, lambda: self._routing(spikes, due), make_room=self._make_room)
+            yield self._queue.operation(spikes, due)
         buffers = {**due.as_due(), "bounds": self._bounds, **extra}
         shape: Any = ("list", None) if self._mixed else ("fan", self.side)
         yield self._in_order(scope).operation(work, *shape, buffers=lambda: buffers, only_if=due.count)
@@ -107,39 +93,6 @@ class Pathway:
 
         return replace(ordered, index=index)
 
-    def _routing(self, spikes: StepList, due: StepList) -> dict[str, Any]:
-        capacity = len(self._queue)
-        arguments = {"queue": self._queue, "mask": capacity - 1, "limit": capacity - self._headroom}
-        if self._mixed:
-            arguments |= {"delays": self._delays, "shortest": self._range[0], "longest": self._range[1]}
-        shared = {"delay": self._delays, "bounds": self._bounds, "ends": self._ends}
-        return {**arguments, **shared, **spikes.as_spikes(), **due.as_due()}
-
 
 def no_stragglers() -> Timetable:
     return Timetable(np.zeros(0, np.int64), np.zeros(0, np.int32))
-
-
-class DendriticRing:
-    """Input to one postsynaptic variable that waits out a dendritic delay, summed by step and neuron."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self.slots = np.zeros((1, -(-size // LANES) * LANES))
-
-    def upcoming(self, step: int) -> np.ndarray:
-        """The input that is due in this step and in each after it."""
-        return np.roll(self.slots, -step % len(self.slots), axis=0)[:, : self._size]
-
-    def reach(self, delay: int, step: int) -> None:
-        """Grow to hold this delay, and keep what is waiting."""
-        if delay >= len(self.slots):
-            waiting = self.upcoming(step)
-            self.slots = np.zeros((power_of_two(delay + 1), self.slots.shape[1]))
-            self.slots[(step + np.arange(len(waiting))) % len(self.slots), : self._size] = waiting
-
-    def draining(self, target: Column, free: Column | None) -> Operation:
-        arguments = {"ring": self.slots, "mask": len(self.slots) - 1, "stride": self.slots.shape[1]}
-        arguments |= {"size": self._size, "target": target.data}
-        arguments["free"] = padded(self._size, np.uint8, 1) if free is None else free.data
-        return Operation(fixed_kernel("drain_ring"), lambda: arguments)

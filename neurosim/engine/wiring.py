@@ -7,7 +7,9 @@ import numpy as np
 
 from neurosim.engine.arrays import index_table
 from neurosim.engine.column import Index
-from neurosim.engine.pathway import DendriticRing, Pathway, no_stragglers, order_by_neuron
+from neurosim.engine.delays import DendriticRing
+from neurosim.engine.pathway import Pathway, no_stragglers, order_by_neuron
+from neurosim.engine.runner import Clock
 from neurosim.engine.spikes import Timetable
 
 
@@ -19,7 +21,8 @@ class Wiring:
         sizes: For both, the size of the population.
     """
 
-    def __init__(self, neurons: Mapping[str, np.ndarray], sizes: Mapping[str, int]) -> None:
+    def __init__(self, neurons: Mapping[str, np.ndarray], sizes: Mapping[str, int], clock: Clock) -> None:
+        self._clock = clock
         self._sizes = sizes
         self._tables: dict[str, Any] = {side: index_table(neurons[side], size) for side, size in sizes.items()}
         self._tables["given"] = None  # each synapse's place in the user's order
@@ -40,7 +43,9 @@ class Wiring:
         return self._pathways[side]
 
     def in_flight(self, side: str) -> tuple[np.ndarray, np.ndarray]:
-        return self._pathways[side].in_flight() if side in self._pathways else self._stragglers[side].pending()
+        if side in self._pathways:
+            return self._pathways[side].in_flight(self._clock.step)
+        return self._stragglers[side].pending()
 
     def set_delays(self, side: str, steps: Any) -> np.ndarray | None:
         """Spikes under way keep their arrival times. Returns the synapses' new order, if it changes."""

@@ -17,6 +17,7 @@ from neurosim.language.expression import (
     select,
     substitute,
     substitute_all,
+    walk,
 )
 from neurosim.language.linear import as_linear, influences, relax, solve
 from neurosim.language.parser import parse_expression
@@ -141,7 +142,9 @@ def _runge_kutta(
     derivatives: Updates, method: str, span: Expr, clamped: frozenset[str], signals: frozenset[str]
 ) -> Updates:
     updates = {key: name(key) for key in derivatives}
-    slopes = derivatives
+    slopes = derivatives = {key: _collected(key, value) for key, value in derivatives.items()}
+    # A clamped variable's own result is discarded, so its stages matter only where free ones see them.
+    clamped &= names_in(value for key, value in derivatives.items() if key not in clamped)
     for ahead, weight in _RUNGE_KUTTA[method]:
         if ahead:
             time = TIME + span * ahead
@@ -151,3 +154,11 @@ def _runge_kutta(
             slopes = {key: substitute(value, stage | {"t": time}) for key, value in derivatives.items()}
         updates = {key: updates[key] + slopes[key] * (span * weight) for key in updates}
     return updates
+
+
+def _collected(variable: str, derivative: Expr) -> Expr:
+    """Write a*x + b where x occurs in several terms: a stage then waits for one operation on the last."""
+    linear = as_linear(derivative, [variable])
+    if linear is None or sum(name(variable) in node.args for node in walk([derivative])) < 2:
+        return derivative
+    return linear.offset + linear.coefficients[variable] * name(variable)

@@ -30,6 +30,7 @@ from neurosim.units.quantity import in_si, join
 if TYPE_CHECKING:
     from neurosim.network.network import Network
 
+_POISSON_BLOCK = 2**16  # sources times steps that one run of geometric gaps covers
 _ROUNDING = 1 + 1e-12  # 10 kHz at 0.1 ms is one spike in each step, however the product rounds
 
 
@@ -63,11 +64,13 @@ class PoissonSource(Population):
             in_range = apply("sqrt", chance * (ONE * _ROUNDING - chance))  # NaN if statements overshoot
             yield from super()._firing(updates, (in_range,) if rate.changes else ())
             return
-        buffers = {"gaps": padded(LANES), "stream": self._stream, "size": self._size, **self._spikes.as_spikes()}
+        period = max(1, _POISSON_BLOCK // self._size)
+        fixed = {"stream": self._stream, "size": self._size, "period": period, **self._spikes.as_spikes()}
 
         def arguments() -> dict[str, Any]:
             chance = float(rate.read()) * dt
-            return {**buffers, "log_silence": min(math.log1p(-chance), -1e-300) if chance < 1 else -math.inf}
+            log_silence = min(math.log1p(-chance), -1e-300) if chance < 1 else -math.inf
+            return {**fixed, "log_silence": log_silence, "gaps": padded(LANES), "state": np.array([-period, 0, 0])}
 
         yield Phase.SPIKE, Operation(fixed_kernel("poisson_spikes"), arguments, reads={rate})
 

@@ -21,6 +21,7 @@ from neurosim.language.models import NeuronModel
 from neurosim.network.arguments import selection, whole_number
 from neurosim.network.component import Component, Scheduled
 from neurosim.network.group import Group
+from neurosim.primitives import LANES
 
 if TYPE_CHECKING:
     from neurosim.network.network import Network
@@ -152,6 +153,6 @@ class Population(Component, Neurons):
             spike = apply("logical_and", spike, FREE)
         masks = padded(-(-self._size // 64), np.int64)
         work = Work(writes=updates, spike=substitute(spike, updates), checks=checks)
-        yield Phase.INTEGRATE_NEURONS, self._scope().operation(work, buffers=lambda: {"spikes": masks.view(np.uint8)})
+        yield Phase.INTEGRATE_NEURONS, self._scope().operation(work, buffers=lambda: {"spikes": masks.view(f"u{LANES // 8}")})
         arguments = {"size": self._size, "masks": masks, **self._spikes.as_spikes()}
         yield Phase.SPIKE, Operation(fixed_kernel("collect_spikes"), lambda: arguments)

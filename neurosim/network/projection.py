@@ -11,8 +11,9 @@ import numpy as np
 from neurosim.compiler.traces import STAMP
 from neurosim.compiler.work import Work, refractory_flag, stem
 from neurosim.engine.column import Column, Index
+from neurosim.engine.delays import DendriticRing
 from neurosim.engine.operation import Operation, Phase
-from neurosim.engine.pathway import DendriticRing, Pathway
+from neurosim.engine.pathway import Pathway
 from neurosim.engine.runner import Chore
 from neurosim.engine.scope import Scope
 from neurosim.engine.wiring import Wiring
@@ -63,7 +64,7 @@ class Projection(Component):
                 connections = self._connections(pattern)
         given = {"pre": connections.i, "post": connections.j}
         neurons = {side: self._in_population(side, given[side]) for side in ends}
-        self._wiring = Wiring(neurons, {side: len(each._owner) for side, each in ends.items()})
+        self._wiring = Wiring(neurons, {side: len(each._owner) for side, each in ends.items()}, network._clock)
         self._allocate(definition, len(connections.i))
         self._lazy = EventDriven(self)
 

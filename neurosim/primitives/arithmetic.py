@@ -28,7 +28,6 @@ floor_divide = _binary(lambda x, y: (x / y).call("floor"))
 timestep = _binary(lambda time, dt: ((time + 1e-3 * dt) / dt).call("trunc"))
 
 integer = elementwise(INT, result=INT)(lambda x: x)
-offset = elementwise(INT, INT, result=INT)(operator.add)
 below = elementwise(INT, INT, result=BOOL)(operator.lt)
 
 
@@ -54,3 +53,11 @@ def clip(x: Value, low: Value, high: Value) -> Value:
 @elementwise(FLOAT, result=BOOL)
 def not_finite(x: Value) -> Value:
     return x - x != 0
+
+
+@_binary
+def tainted(health: Value, x: Value) -> Value:
+    """`health`, which is zero or NaN, turned NaN if `x` is not finite."""
+    if health.vector:
+        return x.fma(0, health)
+    return (health.bits() | (x - x).bits()).bits()  # a scalar loop is too short to hide the latency of fma

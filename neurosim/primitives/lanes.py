@@ -92,9 +92,7 @@ class Value:
             wrapped = wrapped.cast("sext" if numba_type.signed else "zext", INT)
         if not vector or wrapped.vector:
             return wrapped
-        blank = ir.VectorType(wrapped.element, LANES)(ir.Undefined)
-        first = builder.insert_element(blank, wrapped.ir, INT(0))
-        spread = cls(builder, builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), LANES)(None)))
+        spread = cls(builder, splat(builder, wrapped.ir))
         if isinstance(numba_type, Span):
             return spread + cls(builder, spread.ir.type([INT(lane) for lane in range(LANES)]))
         return spread
@@ -158,6 +156,12 @@ def where(condition: Value, if_true: Value | float, if_false: Value | float) -> 
     """At least one of the two choices must be a `Value`."""
     model: Any = if_true if isinstance(if_true, Value) else if_false
     return Value(model.builder, model.builder.select(condition.ir, model.like(if_true).ir, model.like(if_false).ir))
+
+
+def splat(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
+    blank = ir.VectorType(scalar.type, LANES)(ir.Undefined)
+    first = builder.insert_element(blank, scalar, INT(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 
 from neurosim.primitives import LANES
-from neurosim.primitives.lanes import BOOL, FLOAT, INT, Lanes, Span, Value, call, is_vector, primitive, typed
+from neurosim.primitives.lanes import BOOL, FLOAT, INT, Lanes, Span, Value, call, is_vector, primitive, splat, typed
 
 _BYTE, _WORD, _MASK = ir.IntType(8), ir.IntType(32), ir.IntType(LANES)
 
@@ -32,6 +32,7 @@ float_argument = _block_reader(types.float64, FLOAT)
 float64_pointer = _block_reader(types.CPointer(types.float64), FLOAT.as_pointer())
 int64_pointer = _block_reader(types.CPointer(types.int64), INT.as_pointer())
 int32_pointer = _block_reader(types.CPointer(types.int32), _WORD.as_pointer())
+uint16_pointer = _block_reader(types.CPointer(types.uint16), ir.IntType(16).as_pointer())
 uint8_pointer = _block_reader(types.CPointer(types.uint8), _BYTE.as_pointer())
 
 
@@ -39,6 +40,12 @@ uint8_pointer = _block_reader(types.CPointer(types.uint8), _BYTE.as_pointer())
 def span(builder: ir.IRBuilder, _: Any, first: Any) -> Any:
     """The `LANES` indices from `first` on."""
     return first
+
+
+@_always(Lanes(FLOAT))
+def spread(builder: ir.IRBuilder, kinds: Any, value: Any) -> Any:
+    """A float in every lane."""
+    return Value.of(builder, value, kinds[0], True).to(FLOAT).ir
 
 
 @primitive(lambda pointer, _: pointer)
@@ -128,6 +135,9 @@ def lowest_bit(builder: ir.IRBuilder, _: Any, word: Any) -> Any:
     return builder.cttz(word, BOOL(0))
 
 
-@_always(types.int64)
-def count_bits(builder: ir.IRBuilder, _: Any, word: Any) -> Any:
-    return builder.ctpop(word)
+@_always(types.none)
+def store_sequence(builder: ir.IRBuilder, _: Any, pointer: Any, first: Any) -> None:
+    """Store `LANES` consecutive 32-bit integers."""
+    words = ir.VectorType(_WORD, LANES)
+    sequence = builder.add(splat(builder, builder.trunc(first, _WORD)), words([_WORD(n) for n in range(LANES)]))
+    builder.store(sequence, builder.bitcast(pointer, words.as_pointer()), align=1)

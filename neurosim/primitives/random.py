@@ -6,6 +6,7 @@ index its output.
 """
 
 import math
+from collections.abc import Callable
 
 from neurosim.primitives import MAX_POISSON_MEAN
 from neurosim.primitives.lanes import FLOAT, INT, Value, elementwise, where
@@ -45,45 +46,50 @@ def randn(key: Value, element: Value) -> Value:
 
 @elementwise(INT, INT, FLOAT)
 def poisson(key: Value, element: Value, mean: Value) -> Value:
-    """A Poisson count, by inversion. NaN for a mean that is negative or past the limit."""
+    """A Poisson count. NaN for a mean that is negative or past the limit."""
     valid = (mean >= 0) & (mean <= MAX_POISSON_MEAN)
-    parts = _Loop(mean, left=where(valid, mean, 0), key=key, total=mean.like(0))
-    part = where(parts["left"] > _POISSON_PART, _POISSON_PART, parts["left"])
-    chance = exp.emit(-part)
-    terms = _Loop(mean, n=mean.like(0), chance=chance, rest=rand.emit(parts["key"], element) - chance, total=parts["total"])
-    n, chance, rest, total = terms["n"], terms["chance"], terms["rest"], terms["total"]
-    for _ in range(4):  # several terms for each test, because the exit cannot be predicted
-        total = where(rest > 0, total + 1, total)
-        n += 1
-        chance *= part / n
-        rest -= chance
-    # Rounding can leave `rest` above zero for ever, so stop once the tail has no weight.
-    terms.repeat((rest > 0) & ((n < part) | (chance > 1e-18)), n=n, chance=chance, rest=rest, total=total)
-    left = parts["left"] - part
-    parts.repeat(left > 0, left=left, key=_scrambled(parts["key"], key.like(-1)), total=total)
-    return where(valid, total, math.nan)
+
+    def add_part(left: Value, key: Value, count: Value) -> list[Value]:
+        part = where(left > _POISSON_PART, _POISSON_PART, left)
+        return [left - part, _scrambled(key, key.like(-1)), count + _inverted(rand.emit(key, element), part)]
+
+    first = add_part(where(valid, mean, 0), key, mean.like(0))
+    return where(valid, _while_any(lambda left, *_: left > 0, add_part, first)[2], math.nan)
 
 
-class _Loop:
-    """A do-while loop in the code that is being emitted, with the values that it carries."""
+def _inverted(uniform: Value, mean: Value) -> Value:
+    """The count at which the cumulative Poisson distribution passes `uniform`."""
 
-    def __init__(self, anchor: Value, **first: Value) -> None:
-        builder = self._builder = anchor.builder
-        before, self._top = builder.block, builder.append_basic_block("loop")
-        builder.branch(self._top)
-        builder.position_at_end(self._top)
-        self._carried = {name: builder.phi(value.ir.type) for name, value in first.items()}
-        for name, value in first.items():
-            self._carried[name].add_incoming(value.ir, before)
+    def add_terms(n: Value, term: Value, cumulative: Value, count: Value) -> list[Value]:
+        for _ in range(8):  # several terms for each test, because its outcome cannot be predicted
+            count = where(uniform > cumulative, count + 1, count)
+            n += 1
+            term *= mean / n
+            cumulative += term
+        return [n, term, cumulative, count]
 
-    def __getitem__(self, name: str) -> Value:
-        return Value(self._builder, self._carried[name])
+    def unfinished(n: Value, term: Value, cumulative: Value, _: Value) -> Value:
+        # Rounding can keep the sum below `uniform` for ever, so stop once the tail has no weight.
+        return (uniform > cumulative) & ((n < mean) | (term > 1e-18))
 
-    def repeat(self, condition: Value, **following: Value) -> None:
-        """Go round again while the condition holds in any lane."""
-        builder = self._builder
-        for name, value in following.items():
-            self._carried[name].add_incoming(value.ir, builder.block)
-        after = builder.append_basic_block("after")
-        builder.cbranch(any_lane(condition), self._top, after)
-        builder.position_at_end(after)
+    # The first terms stand before the loop, where LLVM can hoist them if all elements share the mean.
+    none = exp.emit(-mean)
+    return _while_any(unfinished, add_terms, add_terms(mean.like(0), none, none, mean.like(0)))[3]
+
+
+def _while_any(condition: Callable[..., Value], body: Callable[..., list[Value]], first: list[Value]) -> list[Value]:
+    """Emit a loop that replaces the values by `body(*values)` while the condition holds in any lane."""
+    builder = first[0].builder
+    before = builder.block
+    test, inside, after = (builder.append_basic_block(name) for name in ("test", "inside", "after"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    values = [Value(builder, builder.phi(each.ir.type)) for each in first]
+    builder.cbranch(any_lane(condition(*values)), inside, after)
+    builder.position_at_end(inside)
+    for value, initial, following in zip(values, first, body(*values), strict=True):
+        value.ir.add_incoming(initial.ir, before)
+        value.ir.add_incoming(following.ir, builder.block)
+    builder.branch(test)
+    builder.position_at_end(after)
+    return values

@@ -1,0 +1,204 @@
+"""The benchmark networks in Brian2. `networks.py` has their twins, and says what each is.
+
+Each function takes a scale, and returns the cells to record, the other objects, and the model time.
+"""
+
+import brian2 as b2
+from brian2 import Hz, ms, mV, second
+
+
+def _random_projection(source, target, inputs, delay=None, **synapse):
+    """A delay is one value for all synapses, or an expression that gives each its own."""
+    mixed = isinstance(delay, str)
+    projection = b2.Synapses(source, target, delay=None if mixed else delay, **synapse)
+    projection.connect(j=f"k for k in sample(N_post, p={inputs / len(source)})")
+    if mixed:
+        projection.delay = delay
+    return projection
+
+
+def cuba(scale):
+    n, n_exc = round(4000 * scale), round(3200 * scale)
+    cells = b2.NeuronGroup(
+        n,
+        """dv/dt = (exc + inh - (v + 49*mV)) / (20*ms) : volt (unless refractory)
+           dexc/dt = -exc / (5*ms) : volt
+           dinh/dt = -inh / (10*ms) : volt""",
+        threshold="v > -50*mV", reset="v = -60*mV", refractory=5 * ms, method="exact",
+    )  # fmt: skip
+    cells.v = "(-60 + 10*rand()) * mV"
+    return cells, [
+        _random_projection(cells[:n_exc], cells, 64, on_pre="exc += 1.62*mV"),
+        _random_projection(cells[n_exc:], cells, 16, on_pre="inh -= 9*mV"),
+    ], 10 * second
+
+
+def _conductance_cells(n, method="euler"):
+    cells = b2.NeuronGroup(
+        n,
+        """dv/dt = (10*nS*(-60*mV - v) - g_exc*v + g_inh*(-80*mV - v) + 200*pA) / (200*pF)
+               : volt (unless refractory)
+           dg_exc/dt = -g_exc / (5*ms) : siemens
+           dg_inh/dt = -g_inh / (10*ms) : siemens""",
+        threshold="v > -50*mV", reset="v = -60*mV", refractory=5 * ms, method=method,
+    )  # fmt: skip
+    cells.v = "(-60 + 10*rand()) * mV"
+    return cells
+
+
+def coba(scale, method="euler", delay=0.8 * ms):
+    n_exc = round(3200 * scale)
+    cells = _conductance_cells(round(4000 * scale), method)
+    return cells, [
+        _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 4*nS", delay=delay),
+        _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 51*nS", delay=delay),
+    ], 10 * second
+
+
+def hh(scale):
+    n_exc = round(3200 * scale)
+    cells = b2.NeuronGroup(
+        round(4000 * scale),
+        """dv/dt = (10*nS*(-60*mV - v) + 20*uS*m**3*h*(50*mV - v) + 6*uS*n**4*(-90*mV - v)
+                    - g_exc*v + g_inh*(-80*mV - v)) / (200*pF) : volt
+           u = v/mV + 63 : 1
+           dm/dt = (1.28/exprel((13 - u)/4)*(1 - m) - 1.4/exprel((u - 40)/5)*m) / ms : 1
+           dn/dt = (0.16/exprel((15 - u)/5)*(1 - n) - 0.5*exp((10 - u)/40)*n) / ms : 1
+           dh/dt = (0.128*exp((17 - u)/18)*(1 - h) - 4/(1 + exp((40 - u)/5))*h) / ms : 1
+           dg_exc/dt = -g_exc / (5*ms) : siemens
+           dg_inh/dt = -g_inh / (10*ms) : siemens""",
+        threshold="v > -20*mV", refractory=3 * ms, method="exponential_euler",
+    )  # fmt: skip
+    cells.v = "(-65 + 5*randn()) * mV"
+    cells.g_exc = "(40 + 15*randn()) * nS"
+    cells.g_inh = "(200 + 120*randn()) * nS"
+    return cells, [
+        _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 6*nS"),
+        _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 67*nS"),
+    ], 1 * second
+
+
+def song(scale):
+    inputs = b2.PoissonGroup(1000, 15 * Hz)
+    cells = b2.NeuronGroup(
+        max(1, round(scale)),
+        """dv/dt = (-74*mV - v - g*v) / (10*ms) : volt
+           dg/dt = -g / (5*ms) : 1""",
+        threshold="v > -54*mV", reset="v = -60*mV", method="euler",
+    )  # fmt: skip
+    cells.v = -60 * mV
+    plastic = b2.Synapses(
+        inputs, cells,
+        """w : 1
+           dx/dt = -x / (20*ms) : 1 (event-driven)
+           dy/dt = -y / (20*ms) : 1 (event-driven)""",
+        on_pre="g += w; x += 1; w = clip(w - 1.05e-4*y, 0, 0.01)",
+        on_post="y += 1; w = clip(w + 1e-4*x, 0, 0.01)",
+    )
+    plastic.connect()
+    plastic.w = "0.01 * rand()"
+    return cells, [inputs, plastic], 100 * second
+
+
+def vogels(scale):
+    n_exc = round(8000 * scale)
+    cells = _conductance_cells(round(10000 * scale))
+    exc, inh = cells[:n_exc], cells[n_exc:]
+    plastic = _random_projection(
+        inh, exc, 40,
+        model="""w : 1
+                 dx/dt = -x / (20*ms) : 1 (event-driven)
+                 dy/dt = -y / (20*ms) : 1 (event-driven)""",
+        on_pre="x += 1; w = clip(w + 0.01*(y - 0.12), 0, 100); g_inh += w*nS",
+        on_post="y += 1; w = clip(w + 0.01*x, 0, 100)",
+    )
+    return cells, [
+        plastic,
+        _random_projection(exc, cells, 160, on_pre="g_exc += 0.3*nS"),
+        _random_projection(inh, inh, 40, on_pre="g_inh += 3*nS"),
+    ], 10 * second
+
+
+def brunel_stdp(scale):
+    n_exc = round(8000 * scale)
+    cells = b2.NeuronGroup(
+        round(10000 * scale), "dv/dt = -v / (20*ms) : volt (unless refractory)",
+        threshold="v > 20*mV", reset="v = 10*mV", refractory=2 * ms, method="exact",
+    )  # fmt: skip
+    exc, inh = cells[:n_exc], cells[n_exc:]
+    plastic = _random_projection(
+        exc, exc, 800, delay=0.8 * ms,
+        model="""w : volt
+                 dx/dt = -x / (20*ms) : 1 (event-driven)
+                 dy/dt = -y / (20*ms) : 1 (event-driven)""",
+        on_pre="v += w; x += 1; w = clip(w - 1e-9*2.02*w*y, 0*mV, 0.3*mV)",
+        on_post="y += 1; w = clip(w + 1e-9*(0.3*mV - w)*x, 0*mV, 0.3*mV)",
+    )
+    plastic.w = 0.1 * mV
+    return cells, [
+        plastic,
+        b2.PoissonInput(cells, "v", 1000, 20 * Hz, 0.1 * mV),
+        _random_projection(exc, inh, 800, on_pre="v += 0.1*mV", delay=0.8 * ms),
+        _random_projection(inh, cells, 200, on_pre="v -= 0.5*mV", delay=0.8 * ms),
+    ], 1 * second
+
+
+def adex(scale):
+    n_exc = round(4000 * scale)
+    cells = b2.NeuronGroup(
+        round(5000 * scale),
+        """dv/dt = (10*nS*(-60*mV - v) + 20*nS*mV*exp((v + 50*mV)/(2*mV)) - u + I
+                    - g_exc*v + g_inh*(-80*mV - v)) / (200*pF) : volt (unless refractory)
+           du/dt = (2*nS*(v + 60*mV) - u) / (200*ms) : amp
+           dg_exc/dt = -g_exc / (5*ms) : siemens
+           dg_inh/dt = -g_inh / (10*ms) : siemens
+           I : amp (constant)""",
+        threshold="v > -40*mV", reset="v = -60*mV; u += 10*pA", refractory=2.5 * ms, method="euler",
+    )  # fmt: skip
+    cells.v = "(-60 + 10*rand()) * mV"
+    cells.I = "(200 + 200*rand()) * pA"
+    return cells, [
+        _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 3*nS", delay=1 * ms),
+        _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 40*nS", delay=1 * ms),
+    ], 3 * second
+
+
+def triplet(scale, delay=1 * ms):
+    n_exc = round(3200 * scale)
+    cells = _conductance_cells(round(4000 * scale))
+    plastic = _random_projection(
+        cells[:n_exc], cells, 256, delay=delay,
+        model="""w : 1
+                 dr/dt = -r / (16.8*ms) : 1 (event-driven)
+                 do1/dt = -o1 / (33.7*ms) : 1 (event-driven)
+                 do2/dt = -o2 / (114*ms) : 1 (event-driven)""",
+        on_pre="g_exc += w*nS; w = clip(w - 7.1e-4*o1, 0, 2); r += 1",
+        on_post="w = clip(w + 6.5e-4*r*o2, 0, 2); o1 += 1; o2 += 1",
+    )
+    plastic.w = 1
+    inhibition = _random_projection(cells[n_exc:], cells, 64, on_pre="g_inh += 6*nS", delay=1 * ms)
+    return cells, [plastic, inhibition], 3 * second
+
+
+def noisy(scale):
+    n_exc = round(2400 * scale)
+    cells = b2.NeuronGroup(
+        round(3000 * scale), "dv/dt = (18*mV - v) / (20*ms) + 4*mV*xi/sqrt(20*ms) : volt (unless refractory)",
+        threshold="v > 20*mV", reset="v = 10*mV", refractory=2 * ms, method="euler",
+    )  # fmt: skip
+    cells.v = "20*mV * rand()"
+    exc = _random_projection(cells[:n_exc], cells, 64, model="w : volt", on_pre="v += w", delay=1.5 * ms)
+    inh = _random_projection(cells[n_exc:], cells, 16, model="w : volt", on_pre="v += w", delay=1.5 * ms)
+    exc.w, inh.w = "0.4*mV * rand()", "-2*mV * rand()"
+    return cells, [exc, inh], 3 * second
+
+
+_MIXED = "(0.1 + 4.9*rand()) * ms"
+NETWORKS = {
+    **{each.__name__: each for each in (cuba, coba, hh, song, vogels, brunel_stdp, adex, triplet, noisy)},
+    "coba_delays": lambda scale: coba(scale, delay=_MIXED),
+    "triplet_delays": lambda scale: triplet(scale, delay=_MIXED),
+    "coba_rk4": lambda scale: coba(scale, method="rk4"),
+    "coba_small": lambda scale: coba(scale / 8),
+    "coba_large": lambda scale: (*coba(scale * 10)[:2], 2 * second),
+}
