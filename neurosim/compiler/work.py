@@ -52,6 +52,11 @@ def stem(identifier: str) -> str:
     return identifier.removesuffix("_pre") if identifier.endswith("_pre") else identifier.removesuffix("_post")
 
 
+def side_of(identifier: str) -> str:
+    """The side, "pre" or "post", of a name with that suffix."""
+    return identifier.rpartition("_")[2]
+
+
 def refractory_flag(identifier: str) -> str:
     """The name of the flag that guards writes to a clamped variable."""
     return "not_refractory" + identifier.removeprefix(stem(identifier))

@@ -21,6 +21,9 @@ class StepList:
         self.items = np.empty(capacity + 2 * LANES, np.int32)  # pages that are never used cost nothing
         self.count = counters()
 
+    def current(self) -> np.ndarray:
+        return self.items[: self.count[0]].copy()
+
     def as_spikes(self) -> dict[str, Any]:
         return {"spikes": self.items, "count": self.count}
 

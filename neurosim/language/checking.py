@@ -82,7 +82,7 @@ def is_condition(expression: Expr, boolean_names: Iterable[str] = ()) -> bool:
     return expression.op in BOOLEAN or (expression.op == "name" and expression.value in boolean_names)
 
 
-def check_statements(statements: Iterable[Statement], dimensions: Dimensions) -> dict[str, Dimension]:
+def check_statements(statements: Iterable[Statement], dimensions: Dimensions, strict: bool = True) -> dict[str, Dimension]:
     """Check each statement, and return the temporaries: the new names that they assign."""
     known = dict(dimensions)
     unread: list[str] = []
@@ -96,7 +96,7 @@ def check_statements(statements: Iterable[Statement], dimensions: Dimensions) ->
             else:
                 known[statement.target] = dimension_of(statement.value, known) or DIMENSIONLESS
                 unread.append(statement.target)
-    if unread:  # a temporary that nothing reads is a misspelt variable
+    if unread and strict:  # a temporary that nothing reads is a misspelt variable
         raise unknown("variable", unread[0], dimensions)
     return {key: value for key, value in known.items() if key not in dimensions}
 

@@ -71,7 +71,7 @@ class Component(Group):
             column.changes = variable.kind != "plain" or "automatic" in variable.flags
             column.watched = key in definition.derivatives
         self._substeps = 1
-        if definition.max_step and definition.derivatives:
+        if definition.max_step and definition.method != "exact":
             self._substeps = math.ceil(self._network._clock.dt / definition.max_step * (1 - 1e-9))
             if self._substeps > MAX_SUBSTEPS:
                 raise InputError(f"{self}: dt is more than {MAX_SUBSTEPS} times the model's max_step")

@@ -57,9 +57,15 @@ class PoissonSource(Population):
                 f"dt = {join(dt, TIME)}. Use a smaller dt, more sources, or net.poisson_drive"
             )
 
+    @property
+    def _skips_ahead(self) -> bool:
+        """With one steady rate, only the spikes cost time. Otherwise each source draws in each step."""
+        rate = self._columns["rate"]
+        return rate.uniform and not rate.timing and not rate.changes
+
     def _firing(self, updates: Updates, checks: tuple[Expr, ...] = ()) -> Scheduled:
         rate, dt = self._columns["rate"], self._network._clock.dt
-        if not rate.uniform or rate.timing:
+        if not self._skips_ahead:
             chance = name("rate") * DT
             in_range = apply("sqrt", chance * (ONE * _ROUNDING - chance))  # NaN if statements overshoot
             yield from super()._firing(updates, (in_range,) if rate.changes else ())
@@ -140,6 +146,7 @@ class PoissonDrive(Component):
             own["w"] = Variable("w", neuron.dimensions[target], flags=flags)
             definition = Definition(own, NEURON_NAMES | {key: each.dimension for key, each in own.items()}, {})
             definition.foreign = {f"{target}_post": neuron.variables[target]}
+            definition.dimensions[f"{target}_post"] = neuron.dimensions[target]
             jump = parse_expression("w * poisson(rate*dt)", "drive")
             definition.blocks["drive"] = (Statement(definition.writable(f"{target}_post"), "add", jump),)
         self._allocate(definition, len(cells))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from neurosim.compiler.work import side_of
 from neurosim.engine.runner import Clock, Runner
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.library import as_model
@@ -178,13 +179,9 @@ class Network:
     def run(self, duration: Any) -> None:
         """Advance by `duration`, rounded up to whole steps. After Ctrl-C, the next run carries on."""
         with concerning("run"):
-            exact = scalar_in_si(duration, TIME) / self._clock.dt
-            if not 0 <= exact < MAX_STEP - self._clock.step:
-                raise InputError(f"the duration {duration} is {'negative' if exact < 0 else 'too long'}")
-        exact -= self._overshoot
-        steps = round(exact) if abs(exact - round(exact)) < STEP_TOLERANCE else math.ceil(exact)
+            steps, overshoot = self._steps_in(duration)
         self._advance(steps)
-        self._overshoot = steps - exact if steps - exact >= STEP_TOLERANCE else 0.0
+        self._overshoot = overshoot
 
     def reset(self) -> None:
         """Start a new trial: restore the values with which each object first ran, and drop spikes in flight.
@@ -194,6 +191,16 @@ class Network:
         for component in self._components:
             component._reset()
         self._replan()
+
+    def _steps_in(self, duration: Any) -> tuple[int, float]:
+        """The steps to run, and the overshoot after them. Carrying it over keeps many short runs on time."""
+        exact = scalar_in_si(duration, TIME) / self._clock.dt
+        if not 0 <= exact < MAX_STEP - self._clock.step:
+            raise InputError(f"the duration {duration} is {'negative' if exact < 0 else 'too long'}")
+        exact -= self._overshoot
+        if abs(exact - round(exact)) < STEP_TOLERANCE:
+            return round(exact), 0.0
+        return math.ceil(exact), math.ceil(exact) - exact
 
     def _advance(self, steps: int) -> None:
         start = self._clock.step
@@ -249,21 +256,21 @@ class Network:
         sequence = np.random.SeedSequence(self._seed, spawn_key=(len(self._components),))
         return int(sequence.generate_state(1, np.uint64)[0] >> np.uint64(1))
 
-    def _first_to_sum(self, projection: Projection, key: str) -> Neurons | None:
-        """The neurons whose sum `key` this projection must clear: the first to add to it clears it for all."""
+    def _cleared_by(self, projection: Projection, key: str) -> Neurons | None:
+        """The neurons whose sum `key` this projection clears: the first to add to it does so for all."""
         column = projection._resolve(key)[0]
         sums = [
-            (each, each._ends[other.rpartition("_")[2]])
+            (each, other)
             for each in self._components
             if isinstance(each, Projection)
             for other in each._definition.summed
             if each._resolve(other)[0] is column
         ]
-        first = next(other for other in projection._definition.summed if projection._resolve(other)[0] is column)
-        if sums[0][0] is not projection or first != key:
+        if sums[0] != (projection, key):
             return None
-        population = sums[0][1]._owner
-        members = np.unique(np.concatenate([neurons._in_population() for _, neurons in sums]))
+        groups = [each._ends[side_of(other)] for each, other in sums]
+        members = np.unique(np.concatenate([each._in_population() for each in groups]))
+        population = groups[0]._owner
         return population if len(members) == len(population) else population[members]
 
     def _by_name(self) -> dict[str, Any]:

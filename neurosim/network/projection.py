@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurosim.compiler.traces import STAMP
-from neurosim.compiler.work import Work, refractory_flag, stem
+from neurosim.compiler.work import Work, refractory_flag, side_of, stem
 from neurosim.engine.column import Column, Index
 from neurosim.engine.delays import DendriticRing
 from neurosim.engine.operation import Operation, Phase
@@ -179,7 +179,7 @@ class Projection(Component):
                 self._counts[key] = self._count(key)
             return self._counts[key], _SIDE_OF_COUNT[key]
         if stem(key) != key:
-            side = key.rpartition("_")[2]
+            side = side_of(key)
             return self._ends[side]._owner._resolve(stem(key).removeprefix("_"))[0], side
         return (self._lazy.columns[key], "own") if key in self._lazy.columns else super()._resolve(key)
 
@@ -284,7 +284,7 @@ class Projection(Component):
         yield from super()._operations()
         scope, rings = self._scope(), self._wiring.rings
         for key, expression in self._definition.summed.items():
-            if (members := self._network._first_to_sum(self, key)) is not None:
+            if (members := self._network._cleared_by(self, key)) is not None:
                 yield Phase.SUM, members._scope().operation(Work(writes={stem(key): ZERO}))
             yield Phase.SUM, scope.operation(Work(increments={key: expression}))
         for operation in self._substep_operations(self._integration()):

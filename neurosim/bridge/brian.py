@@ -1,0 +1,28 @@
+"""Brian2 itself, which is an optional dependency."""
+
+import sys
+
+from neurosim.errors import NeurosimError
+
+_excepthook = sys.excepthook
+try:
+    import brian2 as b2
+except ImportError as error:
+    raise NeurosimError("this needs Brian2: install neurosim with its 'brian2' extra") from error
+sys.excepthook = _excepthook  # Brian2's own hook would ask users to report our errors to its authors
+
+
+class _LoopGenerator(b2.codegen.generators.NumpyCodeGenerator):
+    _use_ufunc_at_vectorisation = False
+
+    def has_repeated_indices(self, statements: object) -> bool:
+        return True
+
+
+class OneByOne(b2.NumpyCodeObject):
+    """Brian2's NumPy code, but for one synapse after another, as in its C++ code."""
+
+    generator_class = _LoopGenerator
+
+
+__all__ = ["OneByOne", "b2"]

@@ -1,0 +1,363 @@
+"""A network, as it stands, rebuilt from Brian2's objects.
+
+Brian2 gets the equations and statements, and does the integrating, the event-driven updates and
+the spike queues in its own way. None of our compiler's work carries over.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neurosim.bridge.brian import OneByOne, b2
+from neurosim.bridge.methods import fine_steps_for, in_substeps, with_times
+from neurosim.bridge.replay import Replay
+from neurosim.bridge.sheet import Context, Sheet
+from neurosim.compiler.work import side_of, stem
+from neurosim.errors import InputError, concerning
+from neurosim.language.definition import Block
+from neurosim.language.expression import Updates
+from neurosim.network.component import Component
+from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
+from neurosim.network.network import Network
+from neurosim.network.normalization import Normalization
+from neurosim.network.population import Neurons, Population
+from neurosim.network.projection import Projection
+from neurosim.network.recorders import SpikeRecorder
+from neurosim.units.dimension import DIMENSIONLESS
+
+# Brian2 sorts by slot, then by order. Objects of one band count up from its start.
+_BANDS = {
+    "hold": ("before_start", 1),
+    "neuron statements": ("start", 1),
+    "samples": ("start", 2),
+    "synapse statements": ("start", 3),
+    "sums": ("groups", -1),
+    "synapse integration": ("groups", 1),
+    "pre": ("synapses", 1),
+    "drive": ("synapses", 2),
+    "post": ("synapses", 3),
+    "end": ("end", 1),
+}
+
+
+def to_brian2(net: Network) -> Any:
+    """A `brian2.Network` with the state, time and spikes in flight that `net` has now.
+
+    Objects and variables keep their names where Brian2 allows them. Brian2 draws its own random
+    numbers. Synapses and spike monitors see whole populations, so their indices do not count from
+    the start of a subset. Dendritic delays and `normalize` need Brian2's runtime mode.
+    """
+    export = Export(net, None)
+    export.add_recorders()
+    return export.finish()
+
+
+class Export:
+    """Builds in two passes, because synapses add variables to their neurons: first text, then objects."""
+
+    def __init__(self, net: Network, replay: Replay | None) -> None:
+        self._net = net
+        self._context = Context(replay)
+        self._clocks = {1: b2.Clock(net._clock.dt * b2.second)}
+        self._objects: list[Any] = []
+        self._makers: list[Callable[[], object]] = []
+        self._later: list[Callable[[], object]] = []
+        self._all_sheets: list[Sheet] = []
+        self.sheets: dict[Component, Sheet] = {}
+        self.notes: list[str] = []
+        self.refreshers: dict[Component, Any] = {}
+        for component in net._components:
+            with concerning(component):
+                if isinstance(component, Population):
+                    self._population(component)
+                elif isinstance(component, Projection):
+                    self._projection(component)
+                elif isinstance(component, PoissonDrive):
+                    self._drive(component)
+
+    def finish(self) -> Any:
+        for make in self._makers:
+            make()
+        for sheet in self._all_sheets:
+            sheet.fill()
+        for attach in self._later:
+            attach()
+        network = b2.Network(self._objects)
+        network.t_ = self._net._clock.t
+        return network
+
+    # Scheduling
+
+    def clock(self, period: int = 1) -> Any:
+        if period not in self._clocks:
+            self._clocks[period] = b2.Clock(period * self._net._clock.dt * b2.second)
+        return self._clocks[period]
+
+    def _slot(self, band: str) -> dict[str, Any]:
+        when, rank = _BANDS[band]
+        return {"when": when, "order": rank * 10**6 + next(self._context.counter)}
+
+    def _place(self, runner: Any, band: str) -> None:
+        slot = self._slot(band)
+        runner.when, runner.order = slot["when"], slot["order"]
+
+    def _regularly(self, sheet: Sheet, code: str, band: str, period: int = 1) -> None:
+        if code:
+            name = self._context.fresh("statements")
+            self._later.append(lambda: sheet.object.run_regularly(code, clock=self.clock(period), name=name, **self._slot(band)))
+
+    def _in_python(self, function: Callable[[], None], band: str, period: int = 1) -> None:
+        self._later.append(lambda: self._objects.append(b2.NetworkOperation(function, clock=self.clock(period), **self._slot(band))))
+
+    def _name(self, name: str) -> str:
+        usable = name.isascii() and name.isidentifier() and not name.startswith("_")
+        return name if usable else self._context.fresh("object")
+
+    def _sheet(self, *arguments: Any, **options: Any) -> Sheet:
+        self._all_sheets.append(sheet := Sheet(self._context, *arguments, **options))
+        return sheet
+
+    # Groups
+
+    def _method(self, component: Component, derivatives: Updates, method: str) -> Any:
+        if method == "exact" and (count := fine_steps_for(derivatives, component._scope())):
+            self.notes.append(f"{component}: Brian2 lacks this exact solution, so it used rk4 at dt/{count}")
+            return in_substeps("rk4", count)
+        return in_substeps(method, component._substeps if method != "exact" else 1)
+
+    def _population(self, population: Population) -> None:
+        definition = population._definition
+        sheet = self.sheets[population] = self._sheet(population, population._scope(), {})
+        common = {"clock": self.clock(), "name": self._name(population.name)}
+        if isinstance(population, SpikeSource):
+            steps, sources = population._timetable.pending()
+            times = steps * self._net._clock.dt * b2.second
+            self._make(sheet, lambda: b2.SpikeGeneratorGroup(len(population), sources, times, **common))
+            return
+
+        derivatives = population._moving(definition.derivatives)
+        flags = {key: list(definition.variables[key].flags & {"unless refractory"}) for key in derivatives}
+        sheet.declare_variables(flags, derivatives)
+        options = {"method": self._method(population, derivatives, definition.method), **common}
+        if isinstance(population, PoissonSource) and population._skips_ahead and self._context.replay:
+            fired = self._context.share("fired", self._context.replay.spikes(population))
+            options["threshold"] = f"{fired}({sheet.element()}) > 0"
+        elif definition.threshold is not None:
+            options["threshold"] = sheet.text(definition.threshold, as_number=False)
+        if (period := definition.refractory) is not None:
+            timed = not definition.is_condition(period)
+            options["refractory"] = sheet.text(period, sheet.dimension("t") if timed else DIMENSIONLESS, as_number=timed)
+        options["reset"] = self._event_code(sheet, definition.blocks["reset"]) or None
+        namespace = self._context.namespace
+        self._make(sheet, lambda: b2.NeuronGroup(len(population), sheet.equations, namespace=namespace, **options))
+        self._routines(sheet, "neuron statements")
+
+    def _make(self, sheet: Sheet, make: Callable[[], Any]) -> None:
+        def maker() -> None:
+            sheet.object = make()
+            self._objects.append(sheet.object)
+
+        self._makers.append(maker)
+
+    def _synapses(self, sheet: Sheet, i: Any, j: Any, **options: Any) -> None:
+        def make() -> Any:
+            ends = sheet.sides["pre"].object, sheet.sides["post"].object
+            synapses = b2.Synapses(*ends, sheet.equations, clock=self.clock(), namespace=self._context.namespace, **options)
+            synapses.connect(i=np.asarray(i, np.int32), j=np.asarray(j, np.int32))
+            return synapses
+
+        self._make(sheet, make)
+
+    def _beside(self, owner: Component, neurons: Neurons, scope: Any, name: str, borrowed: bool) -> Sheet:
+        """An object with one element for each of some neurons: a synapse from each to itself."""
+        sheet = self._sheet(owner, scope, dict.fromkeys(("pre", "post"), self.sheets[neurons._owner]), borrowed)
+        self._synapses(sheet, neurons._in_population(), neurons._in_population(), name=name)
+        return sheet
+
+    def _drive(self, drive: PoissonDrive) -> None:
+        if len(drive):
+            sheet = self.sheets[drive] = self._beside(drive, drive._cells, drive._scope(), self._name(drive.name), False)
+            sheet.declare_variables({}, {})
+            self._regularly(sheet, sheet.code(drive._active(drive._definition.blocks["drive"])), "drive")
+            self._routines(sheet, "neuron statements")
+
+    def _event_code(self, sheet: Sheet, block: Block, renamed: dict[str, str] | None = None) -> str:
+        for statement in (block := sheet.owner._active(block)):
+            if (variable := sheet.definition.variable(statement.target)) and "shared" in variable.flags:
+                raise InputError(f"Brian2 cannot change the shared variable {statement.target} at a spike")
+        return sheet.code(block, renamed)
+
+    def _routines(self, sheet: Sheet, band: str) -> None:
+        owner = sheet.owner
+        if owner._definition.each_step:
+            self._refresh(sheet, "hold", 1)
+            self._regularly(sheet, sheet.code(owner._definition.each_step), "hold")
+        for routine in owner._routines:
+            self._refresh(sheet, band, routine.period)
+            if isinstance(routine, Normalization):
+                if owner.learning:
+                    self._in_python(_normalizer(sheet, routine), band, routine.period)
+            elif len(group := routine.group):
+                host = sheet
+                if group is not owner:
+                    host = self._beside(owner, group, group._scope(), self._context.fresh("subset"), True)
+                interval = self._context.share("interval", routine.period * self._net._clock.dt * b2.second)
+                self._regularly(host, host.code(owner._active(routine.block), {"_interval": interval}), band, routine.period)
+
+    # Projections
+
+    def _projection(self, projection: Projection) -> None:
+        definition, scope = projection._definition, projection._user_scope()
+        sides = {side: self.sheets[neurons._owner] for side, neurons in projection._ends.items()}
+        if not len(projection):
+            self._sums(projection, Sheet(self._context, projection, scope, sides))
+            return
+        sheet = self.sheets[projection] = self._sheet(projection, scope, sides)
+        clocked, lazy = projection._moving(definition.derivatives), projection._moving(definition.event_driven)
+        flags = dict.fromkeys(clocked, ["clock-driven"])  # noqa: RUF024
+        if count := fine_steps_for(lazy, scope):
+            self._step_by_step(sheet, lazy, count)
+        else:
+            flags |= {key: ["event-driven"] for key in lazy}
+            if lazy:
+                sheet.values["lastupdate"] = self._net._clock.t
+                self.refreshers[projection] = None
+        sheet.declare_variables(flags, clocked | lazy)
+
+        held = {}
+        if projection._wiring.rings or np.any(projection._read("dendritic_delay")):
+            held = {key: self._context.fresh("sent") for key in projection._postsynaptic_inputs()}
+        code = {"pre": self._held_back(sheet, held), "post": self._event_code(sheet, definition.blocks["on_post"])}
+        options = {f"on_{side}": text for side, text in code.items() if text}
+        options["method"] = self._method(projection, clocked, definition.method)
+        self._synapses(sheet, scope.index("pre"), scope.index("post"), name=self._name(projection.name), **options)
+        self._later.append(lambda: self._finish_projection(projection, sheet, [side for side in code if code[side]]))
+        for key, variable in held.items():
+            self._in_python(_dendrite(sheet, key, variable, self.clock()), "pre")
+        self._sums(projection, sheet)
+        self._routines(sheet, "synapse statements")
+
+    def _held_back(self, sheet: Sheet, held: dict[str, str]) -> str:
+        """`on_pre`, with what a dendritic delay holds back going to variables of the synapse."""
+        for key, variable in held.items():
+            sheet.declare(variable, sheet.dimension(key), None)
+        return self._event_code(sheet, sheet.definition.blocks["on_pre"], held)
+
+    def _finish_projection(self, projection: Projection, sheet: Sheet, sides: list[str]) -> None:
+        synapses, wiring = sheet.object, projection._wiring
+        if synapses.state_updater is not None:
+            self._place(synapses.state_updater, "synapse integration")
+        for side in sides:
+            pathway = getattr(synapses, side)
+            self._place(pathway, side)
+            pathway.variables["delay"].set_value(projection._read("delay" if side == "pre" else "dendritic_delay"))
+            arrivals, positions = wiring.in_flight(side)
+            writes = projection._work(projection._definition.blocks[f"on_{side}"]).writes
+            # The order matters if synapses overwrite a neuron's variable, or one is reached twice in a step.
+            if self._context.replay and (writes.keys() & sheet.definition.foreign.keys() or wiring.pathway(side).stragglers):
+                pathway.codeobj_class = OneByOne
+            if len(arrivals):
+                given = wiring.index("given")
+                slots: list[list[int]] = [[] for _ in range(arrivals.max() - self._net._clock.step + 1)]
+                for wait, synapse in zip(arrivals - self._net._clock.step, positions if given is None else given[positions], strict=True):
+                    slots[wait].append(synapse)
+                pathway.queue._restore_from_full_state((0, slots))
+        if projection in self.refreshers and self._context.replay:
+            # The comparison runs this by hand, so its own schedule only needs to be sparse.
+            code, sparse = _refresh_code(synapses), self.clock(100)
+            self.refreshers[projection] = synapses.run_regularly(code, clock=sparse, when="before_start")
+
+    def _refresh(self, sheet: Sheet, band: str, period: int) -> None:
+        """Bring event-driven variables up to date. Brian2 leaves them stale between events."""
+        if sheet.owner in self.refreshers:
+            name = self._context.fresh("refresh")
+            self._later.append(
+                lambda: sheet.object.run_regularly(_refresh_code(sheet.object), clock=self.clock(period), name=name, **self._slot(band))
+            )
+
+    def _step_by_step(self, sheet: Sheet, derivatives: Updates, count: int) -> None:
+        """Event-driven equations that Brian2 cannot solve, advanced at the end of each step instead."""
+        self.notes.append(f"{sheet.owner}: Brian2 lacks this event-driven solution, so it used rk4 at dt/{count}")
+        lines = (
+            f"d{sheet.names[key]}/dt = {sheet.derivative(each, sheet.dimension(key))} : {sheet.dimension(key)}"
+            for key, each in derivatives.items()
+        )
+        code = with_times(b2.rk4(b2.Equations("\n".join(lines))), f"(dt/{count})")
+        self._regularly(sheet, "\n".join([code] * count), "end")
+
+    def _sums(self, projection: Projection, sheet: Sheet) -> None:
+        """Brian2 lets one projection sum into a variable, so each gets its own, and the neurons add them."""
+        for key, expression in projection._definition.summed.items():
+            neurons, dimension = sheet.sides[side_of(key)], sheet.dimension(key)
+            total, part = neurons.names[stem(key)], neurons.declare(self._context.fresh("sum"), dimension, None)
+            if (cleared := self._net._cleared_by(projection, key)) is not None:
+                self._regularly(neurons, f"{total} *= {neurons.constant('kept', cleared._local_indices() < 0)}", "sums")
+            if len(projection):
+                summed = f"{part}_{side_of(key)}"
+                sheet.declare(summed, dimension, None, ["summed"], f"{summed} = {sheet.text(expression, dimension, as_number=True)}")
+                self._later.append(lambda summed=summed: self._place(sheet.object.summed_updaters[summed], "sums"))  # type: ignore[misc]
+                self._regularly(neurons, f"{total} += {part}", "sums")
+
+    # Recorders
+
+    def add_recorders(self) -> None:
+        for recorder in self._net._recorders:
+            if (sheet := self.sheets.get(recorder.source._owner)) is None:
+                continue
+            options: dict[str, Any] = {"source": sheet, "name": self._name(recorder.name)}
+            if not isinstance(recorder, SpikeRecorder):
+                members = getattr(recorder.source, "_members", None)
+                options["variables"] = [sheet.declare_subexpression(key) for key in recorder.variables]
+                options["record"] = recorder.indices if members is None else np.array(members)[recorder.indices]
+                options["clock"] = self.clock(recorder._period)
+                self._refresh(sheet, "samples", recorder._period)
+            self._later.append(lambda options=options: self._add_monitor(**options))  # type: ignore[misc]
+
+    def _add_monitor(self, source: Sheet, **options: Any) -> None:
+        if "variables" in options:
+            self._objects.append(b2.StateMonitor(source.object, **options, **self._slot("samples")))
+        else:
+            self._objects.append(b2.SpikeMonitor(source.object, **options))
+
+
+def _refresh_code(synapses: Any) -> str:
+    return with_times(b2.exact(synapses.event_driven, synapses.variables), "(t - lastupdate)") + "\nlastupdate = t"
+
+
+def _normalizer(sheet: Sheet, normalization: Normalization) -> Callable[[], None]:
+    post: Any = sheet.scope.index("post")
+    totals = normalization.totals[post]
+
+    def normalize() -> None:
+        w = sheet.array("w")
+        sums = np.bincount(post, w)[post]
+        if normalization.mode == "subtractive":
+            w += (totals - sums) / np.bincount(post)[post]
+        else:
+            w *= np.divide(totals, sums, out=np.ones(len(w)), where=sums != 0)
+
+    return normalize
+
+
+def _dendrite(sheet: Sheet, key: str, sent: str, clock: Any) -> Callable[[], None]:
+    """Brian2 has no dendritic delay: carry what `on_pre` sends to the neuron in Python."""
+    projection: Any = sheet.owner
+    post: Any = sheet.scope.index("post")
+    neurons, now = sheet.sides["post"], sheet.scope.clock.step
+    delays = np.broadcast_to(np.rint(projection._read("dendritic_delay") / sheet.scope.clock.dt), len(post)).astype(int)
+    waiting: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(neurons.scope.size))
+    if ring := projection._wiring.rings.get(key):
+        waiting.update(enumerate(ring.upcoming(now), now))
+    clamped = "unless refractory" in sheet.definition.foreign[key].flags
+
+    def carry() -> None:
+        step, amounts = int(clock.timestep[:]), sheet.object.variables[sent].get_value()
+        for synapse in np.flatnonzero(amounts):
+            waiting[step + delays[synapse]][post[synapse]] += amounts[synapse]
+        amounts[:] = 0
+        if step in waiting:
+            neurons.array(stem(key))[:] += waiting.pop(step) * (neurons.array("not_refractory") if clamped else 1)
+
+    return carry

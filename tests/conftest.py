@@ -1,0 +1,26 @@
+import os
+import secrets
+
+import matplotlib
+import pytest
+
+matplotlib.use("Agg")
+
+# Random experiments must pass on seeds that nobody chose. Workers inherit the variable.
+os.environ.setdefault("NEUROSIM_TEST_SEED", str(secrets.randbits(31)))
+
+
+def pytest_report_header():
+    return f"to repeat this run: NEUROSIM_TEST_SEED={os.environ['NEUROSIM_TEST_SEED']}"
+
+
+@pytest.fixture
+def seed():
+    return int(os.environ["NEUROSIM_TEST_SEED"])
+
+
+@pytest.fixture
+def net(seed):
+    import neurosim as ns
+
+    return ns.Network(seed=seed)
