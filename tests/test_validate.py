@@ -265,7 +265,7 @@ def test_units_are_brian2s():
     from neurosim.bridge.sheet import brian_unit
     from neurosim.units.quantity import split
 
-    spellings = {"uV": "uvolt", "mS": "msiemens", "pS": "psiemens"}
+    spellings = {"ampere": "amp", "uV": "uvolt", "mS": "msiemens", "pS": "psiemens"}
     for name, unit in UNITS.items():
         magnitude, dimension = split(unit)
         theirs = getattr(brian2, spellings.get(name, name))

@@ -1,0 +1,5 @@
+"""The `neurosim` command."""
+
+from neurosim.cli.arguments import main
+
+__all__ = ["main"]

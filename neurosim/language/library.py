@@ -14,6 +14,7 @@ from neurosim.language.models import Model, NeuronModel, SynapseModel
 
 M = TypeVar("M", bound=Model)
 _KINDS: dict[str, Any] = {"neuron": NeuronModel, "synapse": SynapseModel}
+_FOR_READERS = ("summary", "citation", "trial")  # for people and the command line; no part of the model
 
 
 @functools.cache
@@ -50,19 +51,19 @@ def _read_model(path: Path) -> Model:
         kind = table.pop("kind", None)
         if not isinstance(kind, str) or kind not in _KINDS:
             raise InputError('the file must say kind = "neuron" or kind = "synapse"')
-        keys = {*inspect.signature(_KINDS[kind]).parameters, "summary", "citation"}
+        keys = {*inspect.signature(_KINDS[kind]).parameters, *_FOR_READERS}
         for key in sorted(table.keys() - keys):
             raise unknown("key", key, keys)
-        table = {"name": path.stem} | {k: v for k, v in table.items() if k not in ("summary", "citation")}
+        table = {"name": path.stem} | {k: v for k, v in table.items() if k not in _FOR_READERS}
         if isinstance(initial := table.get("initial"), dict):
-            table["initial"] = {key: _constant_or_expression(value) for key, value in initial.items()}
+            table["initial"] = {key: constant_or_expression(value) for key, value in initial.items()}
     return _KINDS[kind](**table)
 
 
 _library_model = functools.cache(_read_model)
 
 
-def _constant_or_expression(value: Any) -> Any:
+def constant_or_expression(value: Any) -> Any:
     try:
         return constant_value(value) if isinstance(value, str) else value
     except InputError:

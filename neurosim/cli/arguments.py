@@ -1,0 +1,54 @@
+"""The command line's grammar and exit statuses."""
+
+import argparse
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+import neurosim
+from neurosim.cli import commands
+from neurosim.errors import NeurosimError, SimulationError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="neurosim", description=neurosim.__doc__)
+    parser.add_argument("--version", action="version", version=neurosim.__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str) -> argparse.ArgumentParser:
+        function = getattr(commands, f"{name}_command")
+        each = subparsers.add_parser(name, help=function.__doc__, description=function.__doc__)
+        each.set_defaults(command=function)
+        return each
+
+    anything = "a protocol or model of the library, or your own .py or .toml file"
+    command("list")
+    command("show").add_argument("name", metavar="NAME", help=anything)
+    run, validate, copy = command("run"), command("validate"), command("copy")
+    run.add_argument("name", metavar="NAME", help="a protocol of the library, or your own .py file")
+    run.add_argument("--out", metavar="DIR", type=Path, default=Path("results"), help="default: results")
+    run.add_argument("--json", dest="as_json", action="store_true", help="print only JSON, in SI units")
+    validate.add_argument("name", metavar="NAME", nargs="?", help=f"{anything}; by default, the whole library")
+    validate.add_argument("--duration", metavar="TIME", help="model time to compare, such as 2second")
+    for each in (run, validate):
+        each.add_argument("--set", dest="changes", metavar="KEY=VALUE", action="extend", nargs=1, default=[], help="such as tau=20ms")
+        each.add_argument("--seed", type=int, help="by default, one is drawn and shown")
+    copy.add_argument("name", metavar="NAME", help="a protocol or model of the library")
+    copy.add_argument("destination", metavar="TO", type=Path, nargs="?", default=Path(), help="a file or folder; default: here")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 0 if all is well, 1 for a failed check or run, 2 for bad input, and 130 after Ctrl-C."""
+    options = vars(_parser().parse_args(arguments))
+    try:
+        return 0 if options.pop("command")(**options) else 1
+    except NeurosimError as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        places = [f"{each.filename}, line {each.lineno}: " for each in frames if each.filename == str(Path(options.get("name") or ""))]
+        print(f"neurosim: {''.join(places[-1:])}{error}", file=sys.stderr)
+        return 1 if isinstance(error, SimulationError) else 2
+    except KeyboardInterrupt:
+        print("neurosim: interrupted", file=sys.stderr)
+        return 130

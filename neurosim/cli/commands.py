@@ -1,0 +1,119 @@
+"""What each command does. Each returns whether all went well."""
+
+import ast
+import contextlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from neurosim.cli.trials import trial_network
+from neurosim.errors import InputError, concerning, unknown
+from neurosim.language.checking import constant_value
+from neurosim.language.library import library_files, load_model, read_table
+from neurosim.network.network import Network
+from neurosim.protocol.loading import Protocol, protocol_files
+from neurosim.protocol.running import run_loaded
+from neurosim.units import ms
+
+
+def list_command() -> bool:
+    """List the protocols and models."""
+    sections: dict[str, dict[str, str]] = {"Protocols": {}, "Neuron models": {}, "Synapse models": {}}
+    for name, path in protocol_files().items():
+        sections["Protocols"][name] = (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+    for name, path in library_files().items():
+        table = read_table(path)
+        sections[f"{table['kind'].title()} models"][name] = table["summary"]
+    for title, entries in sections.items():
+        print(title, *(f"  {name:18}{summary.removesuffix('.')}" for name, summary in entries.items()), "", sep="\n")
+    return True
+
+
+def show_command(name: str) -> bool:
+    """Show a protocol's parameters, or a model's equations and method."""
+    path = _file(name)
+    if path.suffix == ".py":
+        protocol = Protocol(path)
+        print(protocol.description, "\nParameters (change them with --set KEY=VALUE):", sep="\n")
+        print(*(f"  {key} = {value}" for key, value in protocol.defaults.items()), sep="\n")
+        return True
+    model: Any = load_model(path)
+    print(path.read_text(encoding="utf-8-sig"))
+    equations = [each for each in model.variables.values() if each.kind == "differential"]
+    if any("event-driven" in each.flags for each in equations):
+        print("# Event-driven equations are solved exactly.")
+    if any("event-driven" not in each.flags for each in equations):
+        print(f"# Method: {model.method}" + (f", in steps of at most {model.max_step * 1e3:g} ms" if model.max_step else ""))
+    return True
+
+
+def run_command(name: str, changes: list[str], seed: int | None, out: Path, as_json: bool) -> bool:
+    """Run a protocol, save its figure and data, and print its results and checks."""
+    import matplotlib
+
+    matplotlib.use("Agg")
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        protocol = Protocol(name)
+        run = run_loaded(protocol, protocol.parameters(_changes(changes)), seed, out)
+    print(run.to_json() if as_json else f"{run}\nsaved {', '.join(map(str, run.files))}")
+    return run.ok
+
+
+def validate_command(name: str | None, changes: list[str], seed: int | None, duration: str | None) -> bool:
+    """Check that Brian2 gets the same spikes and variables."""
+    from neurosim.bridge import validate
+
+    if changes and (name is None or _file(name).suffix != ".py"):
+        raise InputError("--set changes the parameters of a protocol, so name one")
+    with concerning("--duration"):
+        chosen = None if duration is None else constant_value(duration)
+    seed, failed = Network(seed=seed).seed, []
+    names = [*library_files(), *protocol_files()] if name is None else [name]
+    for each in names:
+        if (path := _file(each)).suffix == ".py":
+            protocol = Protocol(path)
+            if protocol.network is None:
+                raise InputError(f"{each} does not define network(p, seed), so there is nothing to compare")
+            net, usual = protocol.network(protocol.parameters(_changes(changes)), seed), 500 * ms
+        else:
+            net, usual = trial_network(path, seed), 100 * ms
+        report = validate(net, usual if chosen is None else chosen)
+        print(f"{each}: {report}", flush=True)
+        if not report.ok:
+            failed.append(each)
+    print(f"seed {seed}: {len(names) - len(failed)} of {len(names)} agree with Brian2" + f"; not {', '.join(failed)}" * bool(failed))
+    return not failed
+
+
+def copy_command(name: str, destination: Path) -> bool:
+    """Copy a protocol or model to a file that you can edit."""
+    source = _file(name)
+    if destination.is_dir():
+        destination /= source.name
+    elif destination.suffix != source.suffix:
+        raise InputError(f"{destination} must be a folder, or end in {source.suffix}")
+    try:
+        text = source.read_bytes()
+        with destination.open("xb") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot copy to {destination}: {error.strerror}") from None
+    use = f"run it with: neurosim run {destination}" if source.suffix == ".py" else "pass its path wherever a model's name goes"
+    print(f"wrote {destination}; edit it, and {use}")
+    return True
+
+
+def _file(name: str) -> Path:
+    library = protocol_files() | library_files()
+    if name.endswith((".py", ".toml")):
+        return Path(name)
+    if name not in library:
+        raise unknown("protocol or model", name, library)
+    return library[name]
+
+
+def _changes(settings: list[str]) -> dict[str, str]:
+    for each in settings:
+        if "=" not in each:
+            raise InputError(f"--set needs KEY=VALUE, such as tau=20ms, not {each!r}")
+    return {key.strip(): value.strip() for key, _, value in (each.partition("=") for each in settings)}

@@ -1,0 +1,41 @@
+"""Small networks that put one model to work, for `neurosim validate`."""
+
+from pathlib import Path
+from typing import Any
+
+from neurosim.errors import InputError
+from neurosim.language.library import constant_or_expression, load_model, read_table
+from neurosim.language.models import NeuronModel
+from neurosim.network.network import Network
+from neurosim.network.patterns import Probability
+from neurosim.network.values import Uniform
+from neurosim.units import Hz, ms, nS, pA
+
+
+def trial_network(path: Path, seed: int) -> Network:
+    """The model in a recurrent network with Poisson input.
+
+    The file's table `[trial.values]` gives values that make the model active. For a neuron,
+    `[trial.inputs]` gives a weight for each variable that takes input.
+    """
+    model: Any = load_model(path)
+    trial = read_table(path).get("trial", {})
+    if not isinstance(trial, dict) or not all(k in ("values", "inputs") and isinstance(v, dict) for k, v in trial.items()):
+        raise InputError(f"{path.name}: a trial has the tables [trial.values] and [trial.inputs], and nothing else")
+    values, weights = ({k: constant_or_expression(v) for k, v in trial.get(key, {}).items()} for key in ("values", "inputs"))
+    net = Network(seed=seed)
+    inputs, pattern = net.poisson(40, rate=50 * Hz, name="inputs"), Probability(0.5)
+    if isinstance(model, NeuronModel):
+        cells = net.neurons(20, model, name="cells", **values)
+        for target, weight in weights.items():
+            for source in (inputs, cells) if cells._can_spike else (inputs,):
+                net.connect(source, cells, pattern=pattern, target=target, w=weight, delay=Uniform(0 * ms, 2 * ms))
+        return net
+
+    cells = net.neurons(20, "lif_cond", name="cells", I=Uniform(200 * pA, 400 * pA))
+    if "w" in model.variables and not model.variables["w"].dimension:
+        values = {"w": Uniform(0, 1), **values}
+    options = {"target": "g_exc", "scale": 1 * nS, **values}
+    net.connect(inputs, cells, model, pattern, name="forward", **options)
+    net.connect(cells, cells, model, pattern, name="recurrent", **{"delay": Uniform(0 * ms, 2 * ms), **options})
+    return net
