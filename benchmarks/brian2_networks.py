@@ -27,10 +27,14 @@ def cuba(scale):
         threshold="v > -50*mV", reset="v = -60*mV", refractory=5 * ms, method="exact",
     )  # fmt: skip
     cells.v = "(-60 + 10*rand()) * mV"
-    return cells, [
-        _random_projection(cells[:n_exc], cells, 64, on_pre="exc += 1.62*mV"),
-        _random_projection(cells[n_exc:], cells, 16, on_pre="inh -= 9*mV"),
-    ], 10 * second
+    return (
+        cells,
+        [
+            _random_projection(cells[:n_exc], cells, 64, on_pre="exc += 1.62*mV"),
+            _random_projection(cells[n_exc:], cells, 16, on_pre="inh -= 9*mV"),
+        ],
+        10 * second,
+    )
 
 
 def _conductance_cells(n, method="euler"):
@@ -49,10 +53,14 @@ def _conductance_cells(n, method="euler"):
 def coba(scale, method="euler", delay=0.8 * ms):
     n_exc = round(3200 * scale)
     cells = _conductance_cells(round(4000 * scale), method)
-    return cells, [
-        _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 4*nS", delay=delay),
-        _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 51*nS", delay=delay),
-    ], 10 * second
+    return (
+        cells,
+        [
+            _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 4*nS", delay=delay),
+            _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 51*nS", delay=delay),
+        ],
+        10 * second,
+    )
 
 
 def hh(scale):
@@ -72,10 +80,14 @@ def hh(scale):
     cells.v = "(-65 + 5*randn()) * mV"
     cells.g_exc = "(40 + 15*randn()) * nS"
     cells.g_inh = "(200 + 120*randn()) * nS"
-    return cells, [
-        _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 6*nS"),
-        _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 67*nS"),
-    ], 1 * second
+    return (
+        cells,
+        [
+            _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 6*nS"),
+            _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 67*nS"),
+        ],
+        1 * second,
+    )
 
 
 def song(scale):
@@ -88,7 +100,8 @@ def song(scale):
     )  # fmt: skip
     cells.v = -60 * mV
     plastic = b2.Synapses(
-        inputs, cells,
+        inputs,
+        cells,
         """w : 1
            dx/dt = -x / (20*ms) : 1 (event-driven)
            dy/dt = -y / (20*ms) : 1 (event-driven)""",
@@ -105,18 +118,24 @@ def vogels(scale):
     cells = _conductance_cells(round(10000 * scale))
     exc, inh = cells[:n_exc], cells[n_exc:]
     plastic = _random_projection(
-        inh, exc, 40,
+        inh,
+        exc,
+        40,
         model="""w : 1
                  dx/dt = -x / (20*ms) : 1 (event-driven)
                  dy/dt = -y / (20*ms) : 1 (event-driven)""",
         on_pre="x += 1; w = clip(w + 0.01*(y - 0.12), 0, 100); g_inh += w*nS",
         on_post="y += 1; w = clip(w + 0.01*x, 0, 100)",
     )
-    return cells, [
-        plastic,
-        _random_projection(exc, cells, 160, on_pre="g_exc += 0.3*nS"),
-        _random_projection(inh, inh, 40, on_pre="g_inh += 3*nS"),
-    ], 10 * second
+    return (
+        cells,
+        [
+            plastic,
+            _random_projection(exc, cells, 160, on_pre="g_exc += 0.3*nS"),
+            _random_projection(inh, inh, 40, on_pre="g_inh += 3*nS"),
+        ],
+        10 * second,
+    )
 
 
 def brunel_stdp(scale):
@@ -127,7 +146,10 @@ def brunel_stdp(scale):
     )  # fmt: skip
     exc, inh = cells[:n_exc], cells[n_exc:]
     plastic = _random_projection(
-        exc, exc, 800, delay=0.8 * ms,
+        exc,
+        exc,
+        800,
+        delay=0.8 * ms,
         model="""w : volt
                  dx/dt = -x / (20*ms) : 1 (event-driven)
                  dy/dt = -y / (20*ms) : 1 (event-driven)""",
@@ -135,12 +157,16 @@ def brunel_stdp(scale):
         on_post="y += 1; w = clip(w + 1e-9*(0.3*mV - w)*x, 0*mV, 0.3*mV)",
     )
     plastic.w = 0.1 * mV
-    return cells, [
-        plastic,
-        b2.PoissonInput(cells, "v", 1000, 20 * Hz, 0.1 * mV),
-        _random_projection(exc, inh, 800, on_pre="v += 0.1*mV", delay=0.8 * ms),
-        _random_projection(inh, cells, 200, on_pre="v -= 0.5*mV", delay=0.8 * ms),
-    ], 1 * second
+    return (
+        cells,
+        [
+            plastic,
+            b2.PoissonInput(cells, "v", 1000, 20 * Hz, 0.1 * mV),
+            _random_projection(exc, inh, 800, on_pre="v += 0.1*mV", delay=0.8 * ms),
+            _random_projection(inh, cells, 200, on_pre="v -= 0.5*mV", delay=0.8 * ms),
+        ],
+        1 * second,
+    )
 
 
 def adex(scale):
@@ -157,17 +183,24 @@ def adex(scale):
     )  # fmt: skip
     cells.v = "(-60 + 10*rand()) * mV"
     cells.I = "(200 + 200*rand()) * pA"
-    return cells, [
-        _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 3*nS", delay=1 * ms),
-        _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 40*nS", delay=1 * ms),
-    ], 3 * second
+    return (
+        cells,
+        [
+            _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 3*nS", delay=1 * ms),
+            _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 40*nS", delay=1 * ms),
+        ],
+        3 * second,
+    )
 
 
 def triplet(scale, delay=1 * ms):
     n_exc = round(3200 * scale)
     cells = _conductance_cells(round(4000 * scale))
     plastic = _random_projection(
-        cells[:n_exc], cells, 256, delay=delay,
+        cells[:n_exc],
+        cells,
+        256,
+        delay=delay,
         model="""w : 1
                  dr/dt = -r / (16.8*ms) : 1 (event-driven)
                  do1/dt = -o1 / (33.7*ms) : 1 (event-driven)

@@ -62,7 +62,13 @@ __all__ = [
 ]
 
 # These wait for their first use, so that a small run does not pay for Matplotlib or Brian2.
-_LAZY = {"to_brian2": "bridge", "validate": "bridge", "Check": "protocol", "Outcome": "protocol", "run_protocol": "protocol"}
+_LAZY = {
+    "to_brian2": "bridge",
+    "validate": "bridge",
+    "Check": "protocol",
+    "Outcome": "protocol",
+    "run_protocol": "protocol",
+}
 
 
 def __getattr__(name: str) -> Any:

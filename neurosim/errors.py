@@ -39,13 +39,12 @@ def concerning(subject: object) -> Iterator[None]:
         raise
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> UnknownNameError:
-    """An error that offers the nearest known name, or else lists them."""
+def unknown(kind: str, name: object, known: Iterable[str], remote: Iterable[str] = ()) -> UnknownNameError:
+    """An error that offers the nearest known name, or else the nearest `remote` one, or else a list."""
     names = sorted(each for each in known if not each.startswith("_"))
-    by_lower_case = {each.lower(): each for each in names}
-    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
-    if nearest:
-        hint = f"Did you mean {by_lower_case[nearest[0]]!r}?"
-    else:
-        hint = f"Known: {', '.join(names[:30]) or 'none'}{', ...' if len(names) > 30 else '.'}"
-    return UnknownNameError(f"unknown {kind} {name!r}. {hint}")
+    for candidates in (names, remote):
+        by_lower_case = {each.lower(): each for each in candidates}
+        if nearest := difflib.get_close_matches(str(name).lower(), by_lower_case, n=1):
+            return UnknownNameError(f"unknown {kind} {name!r}. Did you mean {by_lower_case[nearest[0]]!r}?")
+    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+    return UnknownNameError(f"unknown {kind} {name!r}. Known: {listed or 'none'}")

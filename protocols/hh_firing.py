@@ -49,14 +49,20 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
         ns.Check.close("threshold for lasting firing, µA/cm²", sustained, 6.26, REPLICATIONS, rel=0.01),
     ]
     for current, rate in RATES.items():
-        checks.append(ns.Check.close(f"rate at {current} µA/cm²", rates[cell_at[current]], rate, REPLICATIONS, rel=0.01))
+        checks.append(
+            ns.Check.close(f"rate at {current} µA/cm²", rates[cell_at[current]], rate, REPLICATIONS, rel=0.01)
+        )
     for gate, value in GATES_AT_REST.items():
         checks.append(ns.Check.close(f"{gate} at rest", states[gate][-1, 0], value, "closed form: α/(α + β)", rel=0.01))
 
     shown = states.t < 30 * ms
     data = {"current": currents, "rate": rates, "t": states.t[shown]}
     data |= {key: states[key][shown, 1] for key in states.variables}
-    results = {"one_spike_threshold": one_spike * DENSITY, "lasting_threshold": sustained * DENSITY, "peak": data["v"].max()}
+    results = {
+        "one_spike_threshold": one_spike * DENSITY,
+        "lasting_threshold": sustained * DENSITY,
+        "peak": data["v"].max(),
+    }
     return ns.Outcome(results, checks, data)
 
 
@@ -70,7 +76,9 @@ def figure(data: dict[str, Any]) -> Any:
 
     curve = axes["curve"]
     curve.plot(data["current"], data["rate"] / Hz, ".", color="black", markersize=3, label="simulated")
-    curve.plot(list(RATES), [rate / Hz for rate in RATES.values()], "o", mfc="none", color="C3", ms=9, label="reference")
+    curve.plot(
+        list(RATES), [rate / Hz for rate in RATES.values()], "o", mfc="none", color="C3", ms=9, label="reference"
+    )
     curve.set(title="Lasting firing", xlabel="Current (µA/cm²)", ylabel="Rate (Hz)")
     curve.spines[["top", "right"]].set_visible(False)
     curve.legend(frameon=False, loc="lower right")

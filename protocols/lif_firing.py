@@ -54,7 +54,7 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
         ns.Check.at_most("largest error of the interval", error, 1.000001 * net.dt, "closed form, to one step"),
         ns.Check.close("spikes below the rheobase", spikes.counts[~fires].sum(), 0, "closed form: v_inf ≤ v_threshold"),
     ]
-    fine = np.linspace(0 * pA, p.max_current, 2000)
+    fine: Any = np.linspace(0 * pA, p.max_current, 2000)
     data = {"current": cells.I, "rate": rates, "fine_current": fine, "theory": closed_form(cells, fine)}
     data |= {"t": voltage.t[:1500], "v": voltage.v[:1500], "shown": cells.I[p.currents // 4]}
     rheobase = cells.g_leak[0] * (cells.v_threshold[0] - cells.v_rest[0])

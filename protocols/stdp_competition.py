@@ -88,7 +88,9 @@ def figure(data: dict[str, Any]) -> Any:
     axes["evolution"].set(title="Weights under STDP", ylabel="Weight ($g/g_{max}$)")
     bins = np.linspace(0, 1, 21)
     ns.plot.weight_histogram(data["final"], bins=bins, ax=axes["histogram"], label="STDP")
-    ns.plot.weight_histogram(data["frozen"], bins=bins, ax=axes["histogram"], label="control", fill=False, color="C1", lw=1.5)
+    ns.plot.weight_histogram(
+        data["frozen"], bins=bins, ax=axes["histogram"], label="control", fill=False, color="C1", lw=1.5
+    )
     axes["histogram"].set(title="Final weights", xlabel="Weight ($g/g_{max}$)")
     axes["histogram"].legend(frameon=False, loc="upper center")
     return fig

@@ -53,8 +53,12 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
     for name, shift in SHIFTS.items():
         data[name], data[f"{name} theory"] = net[name].w, closed_form(p, data["fine_lag"] + shift * delay)
         error = np.abs(data[name] - closed_form(p, LAGS + shift * delay)).max()
-        checks.append(ns.Check.close(f"{name}: largest error", error, 0, "closed form: ±a exp(−|lag|/tau)", within=1e-12))
-    return ns.Outcome({"largest_change": data["no delay"].max(), "smallest_change": data["no delay"].min()}, checks, data)
+        checks.append(
+            ns.Check.close(f"{name}: largest error", error, 0, "closed form: ±a exp(−|lag|/tau)", within=1e-12)
+        )
+    return ns.Outcome(
+        {"largest_change": data["no delay"].max(), "smallest_change": data["no delay"].min()}, checks, data
+    )
 
 
 def figure(data: dict[str, Any]) -> Any:

@@ -56,7 +56,9 @@ def time_constant_for_each_neuron(net):
 @scenario
 def time_constant_that_changes(net):
     model = ns.NeuronModel(
-        "dv/dt = (g - v)/tau : 1\ndg/dt = (3 - g)/(3*ms) : 1\ntau : second", threshold="v > 1", reset="v = 0; tau *= 1.1"
+        "dv/dt = (g - v)/tau : 1\ndg/dt = (3 - g)/(3*ms) : 1\ntau : second",
+        threshold="v > 1",
+        reset="v = 0; tau *= 1.1",
     )
     net.neurons(3, model, tau="(8 + i)*ms")
 

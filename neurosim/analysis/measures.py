@@ -57,9 +57,7 @@ def correlations(spikes: Any, bin: Any, start: Any = None, stop: Any = None) -> 
     return covariances / np.outer(deviations, deviations)
 
 
-def psth(
-    spikes: Any, bin: Any, events: Any = None, start: Any = None, stop: Any = None
-) -> tuple[Any, Any]:
+def psth(spikes: Any, bin: Any, events: Any = None, start: Any = None, stop: Any = None) -> tuple[Any, Any]:
     """The centres of bins, and the rate in them as a mean over neurons.
 
     With `events`, it is also a mean over those times, and `start` and `stop` count from each of them.

@@ -46,7 +46,9 @@ class Trains:
         first = first if start is None else seconds(start, "start")
         last = last if stop is None else seconds(stop, "stop")
         if first > last or first < bounds[0] - NUDGE or last > bounds[1] + NUDGE:
-            recorded = f", and lie within the recording, {spikes.start} to {spikes.stop}" if np.isfinite(bounds[0]) else ""  # type: ignore[union-attr]
+            recorded = (
+                f", and lie within the recording, {spikes.start} to {spikes.stop}" if np.isfinite(bounds[0]) else ""
+            )  # type: ignore[union-attr]
             raise InputError(f"start must come before stop{recorded}")
         inside = slice(*np.searchsorted(t, [first - NUDGE, last - NUDGE]))
         return cls(i[inside], t[inside], size, first, last)
@@ -55,7 +57,9 @@ class Trains:
         """The neuron and the bin of each spike, and the number of bins. A last, partial bin is left out."""
         count = int((self.stop - self.start + NUDGE) / width)
         if count < 1:
-            raise InputError(f"a bin of {join(width, TIME)} is longer than the {join(self.stop - self.start, TIME)} at hand")
+            raise InputError(
+                f"a bin of {join(width, TIME)} is longer than the {join(self.stop - self.start, TIME)} at hand"
+            )
         bins = ((self.t - (self.start - NUDGE)) / width).astype(np.intp)
         end = np.searchsorted(bins, count)
         return self.i[:end], bins[:end], count

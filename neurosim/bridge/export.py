@@ -106,10 +106,14 @@ class Export:
     def _regularly(self, sheet: Sheet, code: str, band: str, period: int = 1) -> None:
         if code:
             name = self._context.fresh("statements")
-            self._later.append(lambda: sheet.object.run_regularly(code, clock=self.clock(period), name=name, **self._slot(band)))
+            self._later.append(
+                lambda: sheet.object.run_regularly(code, clock=self.clock(period), name=name, **self._slot(band))
+            )
 
     def _in_python(self, function: Callable[[], None], band: str, period: int = 1) -> None:
-        self._later.append(lambda: self._objects.append(b2.NetworkOperation(function, clock=self.clock(period), **self._slot(band))))
+        self._later.append(
+            lambda: self._objects.append(b2.NetworkOperation(function, clock=self.clock(period), **self._slot(band)))
+        )
 
     def _name(self, name: str) -> str:
         usable = name.isascii() and name.isidentifier() and not name.startswith("_")
@@ -148,7 +152,9 @@ class Export:
             options["threshold"] = sheet.text(definition.threshold, as_number=False)
         if (period := definition.refractory) is not None:
             timed = not definition.is_condition(period)
-            options["refractory"] = sheet.text(period, sheet.dimension("t") if timed else DIMENSIONLESS, as_number=timed)
+            options["refractory"] = sheet.text(
+                period, sheet.dimension("t") if timed else DIMENSIONLESS, as_number=timed
+            )
         options["reset"] = self._event_code(sheet, definition.blocks["reset"]) or None
         namespace = self._context.namespace
         self._make(sheet, lambda: b2.NeuronGroup(len(population), sheet.equations, namespace=namespace, **options))
@@ -164,7 +170,9 @@ class Export:
     def _synapses(self, sheet: Sheet, i: Any, j: Any, **options: Any) -> None:
         def make() -> Any:
             ends = sheet.sides["pre"].object, sheet.sides["post"].object
-            synapses = b2.Synapses(*ends, sheet.equations, clock=self.clock(), namespace=self._context.namespace, **options)
+            synapses = b2.Synapses(
+                *ends, sheet.equations, clock=self.clock(), namespace=self._context.namespace, **options
+            )
             synapses.connect(i=np.asarray(i, np.int32), j=np.asarray(j, np.int32))
             return synapses
 
@@ -178,7 +186,9 @@ class Export:
 
     def _drive(self, drive: PoissonDrive) -> None:
         if len(drive):
-            sheet = self.sheets[drive] = self._beside(drive, drive._cells, drive._scope(), self._name(drive.name), False)
+            sheet = self.sheets[drive] = self._beside(
+                drive, drive._cells, drive._scope(), self._name(drive.name), False
+            )
             sheet.declare_variables({}, {})
             self._regularly(sheet, sheet.code(drive._active(drive._definition.blocks["drive"])), "drive")
             self._routines(sheet, "neuron statements")
@@ -204,7 +214,9 @@ class Export:
                 if group is not owner:
                     host = self._beside(owner, group, group._scope(), self._context.fresh("subset"), True)
                 interval = self._context.share("interval", routine.period * self._net._clock.dt * b2.second)
-                self._regularly(host, host.code(owner._active(routine.block), {"_interval": interval}), band, routine.period)
+                self._regularly(
+                    host, host.code(owner._active(routine.block), {"_interval": interval}), band, routine.period
+                )
 
     # Projections
 
@@ -256,12 +268,16 @@ class Export:
             arrivals, positions = wiring.in_flight(side)
             writes = projection._work(projection._definition.blocks[f"on_{side}"]).writes
             # The order matters if synapses overwrite a neuron's variable, or one is reached twice in a step.
-            if self._context.replay and (writes.keys() & sheet.definition.foreign.keys() or wiring.pathway(side).stragglers):
+            if self._context.replay and (
+                writes.keys() & sheet.definition.foreign.keys() or wiring.pathway(side).stragglers
+            ):
                 pathway.codeobj_class = OneByOne
             if len(arrivals):
                 given = wiring.index("given")
                 slots: list[list[int]] = [[] for _ in range(arrivals.max() - self._net._clock.step + 1)]
-                for wait, synapse in zip(arrivals - self._net._clock.step, positions if given is None else given[positions], strict=True):
+                for wait, synapse in zip(
+                    arrivals - self._net._clock.step, positions if given is None else given[positions], strict=True
+                ):
                     slots[wait].append(synapse)
                 pathway.queue._restore_from_full_state((0, slots))
         if projection in self.refreshers and self._context.replay:
@@ -274,7 +290,9 @@ class Export:
         if sheet.owner in self.refreshers:
             name = self._context.fresh("refresh")
             self._later.append(
-                lambda: sheet.object.run_regularly(_refresh_code(sheet.object), clock=self.clock(period), name=name, **self._slot(band))
+                lambda: sheet.object.run_regularly(
+                    _refresh_code(sheet.object), clock=self.clock(period), name=name, **self._slot(band)
+                )
             )
 
     def _step_by_step(self, sheet: Sheet, derivatives: Updates, count: int) -> None:
@@ -296,7 +314,13 @@ class Export:
                 self._regularly(neurons, f"{total} *= {neurons.constant('kept', cleared._local_indices() < 0)}", "sums")
             if len(projection):
                 summed = f"{part}_{side_of(key)}"
-                sheet.declare(summed, dimension, None, ["summed"], f"{summed} = {sheet.text(expression, dimension, as_number=True)}")
+                sheet.declare(
+                    summed,
+                    dimension,
+                    None,
+                    ["summed"],
+                    f"{summed} = {sheet.text(expression, dimension, as_number=True)}",
+                )
                 self._later.append(lambda summed=summed: self._place(sheet.object.summed_updaters[summed], "sums"))  # type: ignore[misc]
                 self._regularly(neurons, f"{total} += {part}", "sums")
 

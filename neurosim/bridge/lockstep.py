@@ -73,6 +73,7 @@ class Lockstep:
         self.mismatch: Mismatch | None = None
         self.notes: list[str] = []
         self._net = net
+        net._advance(0)  # settles how values are stored
         self._replay = Replay()
         self._watched: list[tuple[Sheet, int, list[tuple[Series, Any]]]] = []
         self._finished = False
@@ -82,7 +83,6 @@ class Lockstep:
             self._export = export = Export(self._net, self._replay)
             self.notes = export.notes
             network, clock = export.finish(), export.clock()
-            self._net._advance(0)
             for owner, sheet in export.sheets.items():
                 self._watch(owner, sheet)
             network.add(b2.NetworkOperation(self._begin_step, clock=clock, when="before_start", order=-(10**9)))
@@ -138,7 +138,10 @@ class Lockstep:
         threshold, undecided = sheet.definition.threshold, np.zeros(sheet.scope.size, bool)
         if threshold is None or contains(threshold, RANDOM):
             return undecided
-        values = {key: np.asarray(sheet.object.state(sheet.names.get(key, key), use_units=False)[:], float) for key in threshold.names}
+        values = {
+            key: np.asarray(sheet.object.state(sheet.names.get(key, key), use_units=False)[:], float)
+            for key in threshold.names
+        }
         decision = evaluate(threshold, values.__getitem__)
         for series in self.series:
             if series.owner is sheet.owner and (key := series.variable) in values:
@@ -151,7 +154,7 @@ class Lockstep:
 @contextmanager
 def _brian_on_numpy() -> Iterator[None]:
     """Brian2 without a C++ compiler and without its chatter; the user's settings come back after."""
-    device = importlib.import_module("brian2.devices.device")  # a plain import finds a proxy of that name
+    device: Any = importlib.import_module("brian2.devices.device")  # a plain import finds a proxy of that name
     before = b2.prefs.codegen.target, device.active_device, logging.root.manager.disable
     b2.prefs.codegen.target, device.active_device = "numpy", device.all_devices["runtime"]
     logging.disable(logging.WARNING)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from neurosim.bridge.brian import b2
 from neurosim.engine.operation import Operation, fixed_kernel
@@ -40,3 +41,7 @@ def _function(implementation: Any, arity: int) -> Any:
     function = b2.Function(implementation, arg_units=[1] * arity, return_unit=1)
     function.implementations.add_implementation("numpy", implementation)
     return function
+
+
+# Brian2's own exprel formats its argument into an error message on every call, a hundred times slower.
+EXPREL = _function(special.exprel, 1)

@@ -29,7 +29,8 @@ class Difference:
 
     def __str__(self) -> str:
         if self.variable is None:
-            return f"at {self.t}, neuron {self.element} of {self.owner} fires only in {'neurosim' if self.neurosim else 'Brian2'}"
+            simulator = "neurosim" if self.neurosim else "Brian2"
+            return f"at {self.t}, neuron {self.element} of {self.owner} fires only in {simulator}"
         values = f"{self.neurosim:.12g} in neurosim and {self.brian2:.12g} in Brian2"
         return f"at {self.t}, {self.owner}.{self.variable}[{self.element}] is {values}"
 
@@ -83,7 +84,9 @@ class Report:
         lines = [f"{_HEADLINES[self.verdict]} ({self.duration}): {self.reason or '; '.join(self.not_compared)}"]
         if self.first_difference:
             lines.append(f"first difference: {self.first_difference}")
-        lines += [f"{key}: {len(ours[0])} spikes, {len(theirs[0])} in Brian2" for key, (ours, theirs) in self.spikes.items()]
+        lines += [
+            f"{key}: {len(ours[0])} spikes, {len(theirs[0])} in Brian2" for key, (ours, theirs) in self.spikes.items()
+        ]
         lines += [f"{key}: largest relative error {errors.max():.1e}" for key, (_, errors) in self.errors.items()]
         return "\n  ".join([*lines, *map(str, self.statistics), *(f"note: {each}" for each in self.notes)])
 
@@ -94,7 +97,9 @@ class Report:
         figure, (raster, drift) = plt.subplots(2, sharex=True, figsize=(7.5, 5.5), layout="constrained")
         offset = 0
         for ours, theirs in self.spikes.values():
-            raster.plot(theirs[1] / ms, theirs[0] + offset, "o", ms=3.5, mfc="none", mew=0.5, color="C1", rasterized=True)
+            raster.plot(
+                theirs[1] / ms, theirs[0] + offset, "o", ms=3.5, mfc="none", mew=0.5, color="C1", rasterized=True
+            )
             raster.plot(ours[1] / ms, ours[0] + offset, ".", ms=2, color="black", rasterized=True)
             offset += max(ours[0].max(initial=0), theirs[0].max(initial=0)) + 1
         raster.set(ylabel="Neuron (populations stacked)", title=_HEADLINES[self.verdict])

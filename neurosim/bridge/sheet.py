@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neurosim.bridge.brian import b2
-from neurosim.bridge.replay import Replay
+from neurosim.bridge.replay import EXPREL, Replay
 from neurosim.compiler.work import side_of, stem
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError
@@ -88,7 +88,9 @@ class Sheet:
             return self.context.fresh("renamed")
         clash = any(key in {*side.names, *side.lines} for side in self.sides.values())
         taken = key in _TAKEN or hasattr(b2.NeuronGroup, key) or hasattr(b2.Synapses, key)
-        return self.context.fresh("renamed") if not key.isascii() else self.context.fresh(key) if clash or taken else key
+        return (
+            self.context.fresh("renamed") if not key.isascii() else self.context.fresh(key) if clash or taken else key
+        )
 
     def declare(self, key: str, dimension: Dimension, values: Any, flags: Iterable[str] = (), formula: str = "") -> str:
         """Add an equation for the Brian2 name `key`. `formula` is all of it before the unit."""
@@ -116,12 +118,16 @@ class Sheet:
                 self._declare_signal(key)
             else:
                 shared = column.shared or (column.uniform and not column.changes)
-                self.declare(called, variable.dimension, values, ["shared"] * shared + ["constant"] * (not column.changes))
+                self.declare(
+                    called, variable.dimension, values, ["shared"] * shared + ["constant"] * (not column.changes)
+                )
 
     def declare_subexpression(self, key: str) -> str:
         if key not in self.names:
             formula = self.text(self.definition.expression(name(key)), self.dimension(key), as_number=True)
-            called = self._usable(key) if key in self.definition.aliases and stem(key) == key else self.context.fresh("x")
+            called = (
+                self._usable(key) if key in self.definition.aliases and stem(key) == key else self.context.fresh("x")
+            )
             self.names[key] = self.declare(called, self.dimension(key), None, formula=f"{called} = {formula}")
         return self.names[key]
 
@@ -198,6 +204,8 @@ class Sheet:
             if node.op in SAME_UNIT | SAME_UNIT_INSIDE:
                 common = next(filter(None, (dimension_of(arg, dimensions) for arg in node.args)), None)
                 args = [with_unit(old, new, common) for old, new in zip(node.args, args, strict=True)]
+            if node.op == "exprel" and self.context.replay:
+                return apply(self.context.share("exprel", EXPREL), *args)
             if node.op in RANDOM and self.context.replay:
                 return self._replayed(node, args)
             return rebuilt(node, args)
@@ -233,7 +241,9 @@ class Sheet:
         """A variable that holds each element's index in our kernels."""
         if "_element" not in self.names:
             index = self.scope.index("own")
-            self.names["_element"] = self.constant("element", np.arange(self.scope.size) if index is None else np.array(index))
+            self.names["_element"] = self.constant(
+                "element", np.arange(self.scope.size) if index is None else np.array(index)
+            )
         return self.names["_element"]
 
     @property

@@ -40,7 +40,9 @@ def validate(net: Network, duration: Any) -> Report:
         raise
     except Exception as error:  # whatever Brian2 refuses is a finding, not a crash
         cause = error.__cause__ or error
-        report.not_compared.append(str(cause) if isinstance(cause, NeurosimError) else f"Brian2 refused: {cause}")
+        report.not_compared.append(
+            str(cause) if isinstance(cause, NeurosimError) else f"Brian2 could not run it: {cause!r}"
+        )
         return report
     report.notes = lockstep.notes
     _judge(report, lockstep, net._clock.dt)
@@ -62,7 +64,14 @@ def _judge(report: Report, lockstep: Lockstep, dt: float) -> None:
     for trains in lockstep.trains:
         report.spikes[trains.owner.name] = _flat(trains.ours, dt), _flat(trains.theirs, dt)
     if mismatch := lockstep.mismatch:
-        found = Difference(join(mismatch.step * dt, TIME), mismatch.owner.name, None, mismatch.neuron, mismatch.is_ours, not mismatch.is_ours)
+        found = Difference(
+            join(mismatch.step * dt, TIME),
+            mismatch.owner.name,
+            None,
+            mismatch.neuron,
+            mismatch.is_ours,
+            not mismatch.is_ours,
+        )
         differences.append((mismatch.step + 0.5, found))  # variables are compared at the start of a step
 
     if not lockstep.series and not lockstep.trains:
@@ -91,7 +100,9 @@ def _explain(report: Report, lockstep: Lockstep, errors: np.ndarray, dt: float) 
         if rounding:
             report.reason = "the error grew little by little from the size of rounding, as in a chaotic network"
         else:
-            report.reason = f"the error jumped from {errors[:jump].max(initial=0):.1e} to {errors[jump]:.1e} in one step"
+            report.reason = (
+                f"the error jumped from {errors[:jump].max(initial=0):.1e} to {errors[jump]:.1e} in one step"
+            )
     if rounding:
         report.statistics = list(_statistics(lockstep, lockstep.first_step + len(errors) - 1, dt))
         rounding = all(each.ok for each in report.statistics)

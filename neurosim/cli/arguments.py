@@ -32,10 +32,14 @@ def _parser() -> argparse.ArgumentParser:
     validate.add_argument("name", metavar="NAME", nargs="?", help=f"{anything}; by default, the whole library")
     validate.add_argument("--duration", metavar="TIME", help="model time to compare, such as 2second")
     for each in (run, validate):
-        each.add_argument("--set", dest="changes", metavar="KEY=VALUE", action="extend", nargs=1, default=[], help="such as tau=20ms")
+        each.add_argument(
+            "--set", dest="changes", metavar="KEY=VALUE", action="extend", nargs=1, default=[], help="such as tau=20ms"
+        )
         each.add_argument("--seed", type=int, help="by default, one is drawn and shown")
     copy.add_argument("name", metavar="NAME", help="a protocol or model of the library")
-    copy.add_argument("destination", metavar="TO", type=Path, nargs="?", default=Path(), help="a file or folder; default: here")
+    copy.add_argument(
+        "destination", metavar="TO", type=Path, nargs="?", default=Path(), help="a file or folder; default: here"
+    )
     return parser
 
 
@@ -46,7 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0 if options.pop("command")(**options) else 1
     except NeurosimError as error:
         frames = traceback.extract_tb(error.__traceback__)
-        places = [f"{each.filename}, line {each.lineno}: " for each in frames if each.filename == str(Path(options.get("name") or ""))]
+        places = [
+            f"{each.filename}, line {each.lineno}: "
+            for each in frames
+            if each.filename == str(Path(options.get("name") or ""))
+        ]
         print(f"neurosim: {''.join(places[-1:])}{error}", file=sys.stderr)
         return 1 if isinstance(error, SimulationError) else 2
     except KeyboardInterrupt:

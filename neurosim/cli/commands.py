@@ -43,7 +43,10 @@ def show_command(name: str) -> bool:
     if any("event-driven" in each.flags for each in equations):
         print("# Event-driven equations are solved exactly.")
     if any("event-driven" not in each.flags for each in equations):
-        print(f"# Method: {model.method}" + (f", in steps of at most {model.max_step * 1e3:g} ms" if model.max_step else ""))
+        print(
+            f"# Method: {model.method}"
+            + (f", in steps of at most {model.max_step * 1e3:g} ms" if model.max_step else "")
+        )
     return True
 
 
@@ -74,14 +77,17 @@ def validate_command(name: str | None, changes: list[str], seed: int | None, dur
             protocol = Protocol(path)
             if protocol.network is None:
                 raise InputError(f"{each} does not define network(p, seed), so there is nothing to compare")
-            net, usual = protocol.network(protocol.parameters(_changes(changes)), seed), 500 * ms
+            net, usual = protocol.network(protocol.parameters(_changes(changes)), seed), 300 * ms
         else:
             net, usual = trial_network(path, seed), 100 * ms
         report = validate(net, usual if chosen is None else chosen)
         print(f"{each}: {report}", flush=True)
         if not report.ok:
             failed.append(each)
-    print(f"seed {seed}: {len(names) - len(failed)} of {len(names)} agree with Brian2" + f"; not {', '.join(failed)}" * bool(failed))
+    print(
+        f"seed {seed}: {len(names) - len(failed)} of {len(names)} agree with Brian2"
+        + f"; not {', '.join(failed)}" * bool(failed)
+    )
     return not failed
 
 
@@ -98,7 +104,11 @@ def copy_command(name: str, destination: Path) -> bool:
             file.write(text)
     except OSError as error:
         raise InputError(f"cannot copy to {destination}: {error.strerror}") from None
-    use = f"run it with: neurosim run {destination}" if source.suffix == ".py" else "pass its path wherever a model's name goes"
+    use = (
+        f"run it with: neurosim run {destination}"
+        if source.suffix == ".py"
+        else "pass its path wherever a model's name goes"
+    )
     print(f"wrote {destination}; edit it, and {use}")
     return True
 

@@ -20,9 +20,13 @@ def trial_network(path: Path, seed: int) -> Network:
     """
     model: Any = load_model(path)
     trial = read_table(path).get("trial", {})
-    if not isinstance(trial, dict) or not all(k in ("values", "inputs") and isinstance(v, dict) for k, v in trial.items()):
+    if not isinstance(trial, dict) or not all(
+        k in ("values", "inputs") and isinstance(v, dict) for k, v in trial.items()
+    ):
         raise InputError(f"{path.name}: a trial has the tables [trial.values] and [trial.inputs], and nothing else")
-    values, weights = ({k: constant_or_expression(v) for k, v in trial.get(key, {}).items()} for key in ("values", "inputs"))
+    values, weights = (
+        {k: constant_or_expression(v) for k, v in trial.get(key, {}).items()} for key in ("values", "inputs")
+    )
     net = Network(seed=seed)
     inputs, pattern = net.poisson(40, rate=50 * Hz, name="inputs"), Probability(0.5)
     if isinstance(model, NeuronModel):

@@ -17,7 +17,9 @@ Access = Literal["same", "offset", "table"]
 # "sweep": every element. "list": the elements in `due`. "fan": all synapses of each neuron in `due`.
 Shape = Literal["sweep", "list", "fan"]
 
-_ARGUMENTS = re.compile(r"\b(a\d+|size|stream|due|due_count|bounds|spikes|taken|out\d+|ring\d+|ring_\w+|\w+_(?:indices|table|width|offset))\b")
+_ARGUMENTS = re.compile(
+    r"\b(a\d+|size|stream|due|due_count|bounds|spikes|taken|out\d+|ring\d+|ring_\w+|\w+_(?:indices|table|width|offset))\b"
+)
 
 # Lanes past the last element may hold anything, so each vector's values are tested one turn late,
 # and those of the last after the loop, under a mask.
@@ -64,7 +66,12 @@ def write_kernel(
 
 class _Loop:
     def __init__(
-        self, work: Work, places: Mapping[str, Place], accesses: Mapping[str, Access], shape: Shape, fan_side: str | None
+        self,
+        work: Work,
+        places: Mapping[str, Place],
+        accesses: Mapping[str, Access],
+        shape: Shape,
+        fan_side: str | None,
     ) -> None:
         self.work, self.places, self.accesses, self.shape, self.fan_side = work, places, accesses, shape, fan_side
         # Lanes cannot write through a table, because two of them may name the same place.
@@ -178,7 +185,9 @@ class _Loop:
         loop = (_VECTOR_SWEEP if self.vector else _LOOPS[self.shape]).format(
             row_prefetches=_indented(self._row_prefetches(), 1),
             spike=_indented(before[Level.SPIKE], 1),
-            element=_indented([*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT], "pass"], 1 + (self.shape == "fan")),
+            element=_indented(
+                [*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT], "pass"], 1 + (self.shape == "fan")
+            ),
             after_spike=_indented(after[Level.SPIKE], 1),
         )
         body = _indented(["health = 0.0", *before[Level.STEP], loop, *after[Level.STEP], _REPORT], 1)

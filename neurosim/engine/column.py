@@ -85,9 +85,7 @@ class Column:
         """Set values, and tell whether kernels must be told of a new array."""
         before = self.data
         scalar = np.ndim(values) == 0
-        if self.shared and not self.timing:
-            self.data[0] = values
-        elif index is None and scalar and self.uniform and not self.timing:
+        if (self.shared and not self.timing) or (index is None and scalar and self.uniform and not self.timing):
             self.data[0] = values
         elif index is None and (self.timing or self.uniform or (scalar and not self.changes)):
             self.replace(values)

@@ -88,7 +88,13 @@ class Runner:
             operation.bind()
         step = self._clock.step
         for entry, each in zip(self._table, self._operations, strict=True):
-            entry[:] = each.address, each.block_address, each.only_if.ctypes.data, each.period, step + -step % each.period
+            entry[:] = (
+                each.address,
+                each.block_address,
+                each.only_if.ctypes.data,
+                each.period,
+                step + -step % each.period,
+            )
         self._stale.clear()
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from neurosim.engine.arrays import index_table
-from neurosim.engine.column import Index
 from neurosim.engine.delays import DendriticRing
 from neurosim.engine.pathway import Pathway, no_stragglers, order_by_neuron
 from neurosim.engine.runner import Clock
@@ -33,7 +32,7 @@ class Wiring:
         self._stragglers = {"pre": no_stragglers(), "post": no_stragglers()}
         self.set_delays("pre", 0)
 
-    def index(self, side: str) -> Index:
+    def index(self, side: str) -> Any:
         return self._tables.get(side)
 
     def pathway(self, side: str) -> Pathway:

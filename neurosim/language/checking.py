@@ -33,8 +33,7 @@ def dimension_of(expression: Expr, dimensions: Dimensions) -> Dimension | None:
             case "name" if is_noise(node.value):
                 raise InputError(f"the noise {node.value} belongs in a differential equation")
             case "name":
-                error = unknown("name", node.value, [*dimensions, *CONSTANTS])
-                raise error if "Did you" in str(error) else unknown("name", node.value, dimensions)
+                raise unknown("name", node.value, dimensions, CONSTANTS)
             case "multiply":
                 return known[0] * known[1]
             case "divide":
@@ -82,7 +81,9 @@ def is_condition(expression: Expr, boolean_names: Iterable[str] = ()) -> bool:
     return expression.op in BOOLEAN or (expression.op == "name" and expression.value in boolean_names)
 
 
-def check_statements(statements: Iterable[Statement], dimensions: Dimensions, strict: bool = True) -> dict[str, Dimension]:
+def check_statements(
+    statements: Iterable[Statement], dimensions: Dimensions, strict: bool = True
+) -> dict[str, Dimension]:
     """Check each statement, and return the temporaries: the new names that they assign."""
     known = dict(dimensions)
     unread: list[str] = []

@@ -110,7 +110,7 @@ class Definition:
         unit = DIMENSIONLESS if target is None else sides["post"].dimensions[target] / scale
         own = {key: Variable(key, TIME, flags=frozenset({"constant"})) for key in ("delay", "dendritic_delay")}
         own["scale"] = Variable("scale", scale, flags=frozenset({"parameter"}))
-        sums = {}
+        sums: dict[str, Variable] = {}
         for key, variable in variables.items():
             if "target's unit" in variable.flags:
                 variable = replace(variable, dimension=unit)
@@ -157,6 +157,9 @@ class Definition:
                 (self.event_driven if "event-driven" in stored[key].flags else self.derivatives)[key] = expression
         held = inlined({key: value for key, value in equations.items() if stored[key].kind == "subexpression"})
         self.each_step = self.for_all(tuple(Statement(key, None, equations[key]) for key in held))
+        for key in subexpressions:
+            if "shared" in variables[key].flags and (individual := self.aliases[key].names - self._common_names()):
+                raise InputError(f"{key} is shared, so it cannot depend on {min(individual)}")
         cls.method_for(variables, method, max_step)
         self.method, self.max_step = choose_method(self.derivatives, method), max_step
         return self
@@ -232,16 +235,15 @@ class Definition:
         found, wanted = dimension_of(sent, dimensions), dimensions[f"{self.target}_post"]
         if found is not None and found * dimensions["scale"] != wanted:
             cure = f"give scale= in {wanted / found}" if wanted != found else "scale= must have no unit"
-            raise UnitError(f"the target {self.target} has the unit {wanted} and {text_of(sent)} has {found}, so {cure}")
+            raise UnitError(
+                f"the target {self.target} has the unit {wanted} and {text_of(sent)} has {found}, so {cure}"
+            )
         return name("scale") * sent
 
     def for_all(self, block: Block) -> Block:
         """Prepare a block that runs on all elements, where a shared variable is computed once."""
         prepared = []
-        common = {"t", "dt", "_interval", "N", "N_pre", "N_post"}
-        for key, variable in (self.variables | self.foreign).items():
-            if variable.flags & {"shared", "parameter"}:
-                common.add(key)
+        common = self._common_names()
         for statement in block:
             variable = self.variable(statement.target)
             individual = sorted(statement.value.names - common)
@@ -257,6 +259,11 @@ class Definition:
                 common.discard(statement.target)
             prepared.append(statement)
         return tuple(prepared)
+
+    def _common_names(self) -> set[str]:
+        """The names that can have one value for all elements."""
+        shared = {key for key, each in (self.variables | self.foreign).items() if each.flags & {"shared", "parameter"}}
+        return shared | {"t", "dt", "_interval", "N", "N_pre", "N_post"}
 
 
 def _drawn_once(node: Expr, args: list[Expr]) -> Expr:

@@ -17,6 +17,7 @@ from neurosim.units.dimension import DIMENSIONLESS, Dimension
 Kind = Literal["differential", "subexpression", "plain"]
 
 _LEFT_SIDE = re.compile(r"d(?P<differential>\w+)\s*/\s*dt\s*=|(?P<subexpression>\w+)\s*=(?!=)|(?P<plain>\w+)$")
+_NEW_EQUATION = re.compile(r"\w+\s*(:|(/\s*dt\s*)?=(?!=))")
 _FLAGS = re.compile(r"(?<=[\w)])\s*\((?P<flags>[A-Za-z ,_-]*)\)$")
 _TYPES = {"boolean": bool, "integer": int}
 
@@ -36,7 +37,7 @@ def parse_equations(text: str, allowed_flags: Mapping[Kind, set[str]]) -> dict[s
     variables: dict[str, Variable] = {}
     pending = ""
     for line in clean_lines(text):
-        if pending and re.match(r"d?\w+\s*(/\s*dt\s*)?=(?!=)", line):
+        if pending and not pending.endswith(tuple("+-*/(,=<>")) and _NEW_EQUATION.match(line):
             break
         pending = f"{pending} {line}".strip()
         if ":" in line:

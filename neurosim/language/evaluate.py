@@ -30,7 +30,7 @@ def evaluate_all(roots: Sequence[Expr], lookup: Callable[[str], Any], draw: Draw
     return [values[root] for root in roots]
 
 
-def evaluate(root: Expr, lookup: Callable[[str], Any] = {}.__getitem__, draw: Draw | None = None) -> Any:
+def evaluate(root: Expr, lookup: Callable[[str], Any] = dict[str, Any]().__getitem__, draw: Draw | None = None) -> Any:
     return evaluate_all([root], lookup, draw)[0]
 
 

@@ -28,7 +28,8 @@ class Expr:
             if node is None:
                 node = _known[op, args, value] = super().__new__(cls)
                 node.op, node.args, node.value = op, args, value
-                node.names = frozenset([value] if op == "name" else []).union(*(arg.names for arg in args))
+                own = [value] if op in ("name", "sample") else []  # a sample is a signal at a given time
+                node.names = frozenset(own).union(*(arg.names for arg in args))
             return node
 
     def __reduce__(self) -> Any:

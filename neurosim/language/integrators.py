@@ -26,7 +26,7 @@ METHODS = ("exact", "exponential_euler", "euler", "rk2", "rk4")
 FREE = name("not_refractory")
 
 # Each stage looks ahead by this part of a step, along the slope before it, and has this weight.
-_RUNGE_KUTTA = {
+_RUNGE_KUTTA: dict[str, list[tuple[float, float]]] = {
     "euler": [(0, 1)],
     "rk2": [(0, 0), (1 / 2, 1)],
     "rk4": [(0, 1 / 6), (1 / 2, 1 / 3), (1 / 2, 1 / 3), (1, 1 / 6)],

@@ -32,13 +32,11 @@ class Model:
     ) -> None:
         self.name = name
         self.equations = equations
-        self.parameters = {} if parameters is None else parameters
-        self.initial = {} if initial is None else initial
         with concerning(self):
-            for label, table in (("parameters", self.parameters), ("initial", self.initial)):
-                if not isinstance(table, Mapping):
+            for label, table in (("parameters", parameters), ("initial", initial)):
+                if not isinstance(table, Mapping | None):
                     raise InputError(f"{label} must map names to values")
-            self.parameters, self.initial = dict(self.parameters), dict(self.initial)
+            self.parameters, self.initial = dict(parameters or {}), dict(initial or {})
             self.variables = parse_equations(equations, self._FLAGS)
             for key, value in self.parameters.items():
                 self._add_parameter(key, value)

@@ -56,7 +56,9 @@ def selection(key: Any, size: int) -> range | np.ndarray:
         if indices.shape != (size,):
             raise InputError(f"a mask needs the shape ({size},), not {indices.shape}")
         return np.flatnonzero(indices)
-    return indices_below(np.where((indices < 0) & (indices >= -size), indices + np.intp(size), indices), size, "the selection")
+    return indices_below(
+        np.where((indices < 0) & (indices >= -size), indices + np.intp(size), indices), size, "the selection"
+    )
 
 
 def period_in_steps(interval: Any, dt: float) -> int:

@@ -142,7 +142,9 @@ class Component(Group):
         if column.changes or column.lazy_readers or "constant" in self._definition.variables[key].flags:
             raise InputError("a Signal is for a parameter that nothing changes and no event-driven equation uses")
         if values.ndim == 2 and (column.shared or values.shape[1] != self._size):
-            raise InputError(f"the Signal has {values.shape[1]} columns, for {1 if column.shared else self._size} elements")
+            raise InputError(
+                f"the Signal has {values.shape[1]} columns, for {1 if column.shared else self._size} elements"
+            )
         self._check_values(key, values)
         column.follow(values, Timing.of(values, signal.interval, self._network._clock.dt))
         self._network._replan()

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from neurosim.compiler.work import side_of
+from neurosim.engine.operation import Operation, Phase
 from neurosim.engine.runner import Clock, Runner
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.library import as_model
@@ -99,14 +100,18 @@ class Network:
         super().__setattr__(key, value)
 
     def __repr__(self) -> str:
-        return f"Network(dt={self.dt}, seed={self.seed}) at t = {self.t}, with {', '.join(self._by_name()) or 'nothing'}"
+        return (
+            f"Network(dt={self.dt}, seed={self.seed}) at t = {self.t}, with {', '.join(self._by_name()) or 'nothing'}"
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_runner": None}  # it holds addresses, which mean nothing in a copy
 
     # Building
 
-    def neurons(self, size: int, model: NeuronModel | ModelName, /, *, name: str | None = None, **values: Any) -> Population:
+    def neurons(
+        self, size: int, model: NeuronModel | ModelName, /, *, name: str | None = None, **values: Any
+    ) -> Population:
         """Add a population. `model` is a `NeuronModel`, a library name, or a .toml file.
 
         A value is a scalar, an array, an expression, a distribution or, for a parameter, a `Signal`.
@@ -219,7 +224,7 @@ class Network:
         for component in self._components:
             with concerning(component):
                 component._prepare()
-        scheduled = []
+        scheduled: list[tuple[Phase, Operation]] = []
         for each in [*self._components, *self._recorders]:
             with concerning(each):
                 scheduled += each._operations()  # type: ignore[attr-defined]
@@ -282,7 +287,9 @@ class Network:
             candidates = (f"{kind}_{count}" if count else kind for count in range(len(taken) + 1))
             return next(each for each in candidates if each not in taken)
         if not isinstance(name, str) or not name or name in taken:
-            raise InputError(f"the name {name!r:.80} {'is taken' if isinstance(name, str) and name else 'must be text'}")
+            raise InputError(
+                f"the name {name!r:.80} {'is taken' if isinstance(name, str) and name else 'must be text'}"
+            )
         return name
 
     def _mine(self, group: Any, kind: type, role: str) -> Any:

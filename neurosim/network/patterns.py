@@ -34,7 +34,7 @@ class Ends:
 class Connections:
     i: np.ndarray
     j: np.ndarray
-    values: dict[str, Any] = field(default_factory=dict)  # of the synapses' variables, with units
+    values: dict[str, Any] = field(default_factory=dict, kw_only=True)  # of the synapses' variables, with units
 
 
 class Pattern(ABC):
@@ -91,7 +91,9 @@ class Probability(Pattern):
 
     def connect(self, ends: Ends) -> Connections:
         _check_count(ends.sources * ends.targets * self.p)
-        return Connections(*_joined(bernoulli_pairs(ends.rng, ends.sources, ends.targets, self.p), ends, self.autapses)[:2])
+        return Connections(
+            *_joined(bernoulli_pairs(ends.rng, ends.sources, ends.targets, self.p), ends, self.autapses)[:2]
+        )
 
 
 class AllToAll(Probability):
@@ -127,8 +129,8 @@ class _Counted(Pattern):
         _check_count(len(itself) * self.k)
         barred = (itself >= 0) & (not self.autapses)
         partners = np.empty((len(itself), self.k), np.int32)
-        partners[~barred] = self._choose(rng, options, np.count_nonzero(~barred))
-        others = self._choose(rng, options - 1, np.count_nonzero(barred))
+        partners[~barred] = self._choose(rng, options, int((~barred).sum()))
+        others = self._choose(rng, options - 1, int(barred.sum()))
         partners[barred] = others + (others >= itself[barred, None])
         return partners.ravel()
 
@@ -199,7 +201,7 @@ class Matrix(Pattern):
         matrix.eliminate_zeros()
         found = matrix.tocoo()
         weights = join(in_si(found.data, DIMENSIONLESS), dimension) * self.unit
-        return Connections(found.row, found.col, {} if found.dtype == bool else {"w": weights})
+        return Connections(found.row, found.col, values={} if found.dtype == bool else {"w": weights})
 
 
 class Where(Pattern):
@@ -275,7 +277,7 @@ class Distance(Pattern):
 
     def connect(self, ends: Ends) -> Connections:
         i, j, distance = _joined(self._chunks(ends), ends, self.autapses)[:3]
-        return Connections(i, j, {"distance": join(distance, self.dimension)})
+        return Connections(i, j, values={"distance": join(distance, self.dimension)})
 
     def _chunks(self, ends: Ends) -> Iterator[tuple[np.ndarray, ...]]:
         from scipy.spatial import KDTree

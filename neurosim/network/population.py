@@ -18,7 +18,7 @@ from neurosim.language.expression import DT, TIME, Expr, Updates, apply, compose
 from neurosim.language.functions import RANDOM
 from neurosim.language.integrators import FREE
 from neurosim.language.models import NeuronModel
-from neurosim.network.arguments import selection, whole_number
+from neurosim.network.arguments import whole_number
 from neurosim.network.component import Component, Scheduled
 from neurosim.network.group import Group
 from neurosim.primitives import LANES
@@ -153,6 +153,9 @@ class Population(Component, Neurons):
             spike = apply("logical_and", spike, FREE)
         masks = padded(-(-self._size // 64), np.int64)
         work = Work(writes=updates, spike=substitute(spike, updates), checks=checks)
-        yield Phase.INTEGRATE_NEURONS, self._scope().operation(work, buffers=lambda: {"spikes": masks.view(f"u{LANES // 8}")})
+        yield (
+            Phase.INTEGRATE_NEURONS,
+            self._scope().operation(work, buffers=lambda: {"spikes": masks.view(f"u{LANES // 8}")}),
+        )
         arguments = {"size": self._size, "masks": masks, **self._spikes.as_spikes()}
         yield Phase.SPIKE, Operation(fixed_kernel("collect_spikes"), lambda: arguments)

@@ -62,6 +62,9 @@ class Projection(Component):
             self._definition = definition = self._bound(pattern, target, values["scale"])
             with concerning(pattern):
                 connections = self._connections(pattern)
+            for key in definition.flagged("target's unit") if target is None else []:
+                if not isinstance(value := values.get(key, 0), str) and dimension_of_value(value):
+                    raise InputError(f"{key} takes the unit of the target, so name the variable with target=")
         given = {"pre": connections.i, "post": connections.j}
         neurons = {side: self._in_population(side, given[side]) for side in ends}
         self._wiring = Wiring(neurons, {side: len(each._owner) for side, each in ends.items()}, network._clock)
@@ -84,9 +87,6 @@ class Projection(Component):
 
     def _bound(self, pattern: Pattern, target: str | None, scale: Any) -> Definition:
         model = self._model
-        for side, block in (("pre", model.on_pre), ("post", model.on_post)):
-            if block and not self._ends[side]._owner._can_spike:
-                raise InputError(f"the model has on_{side}, but {self._ends[side]._owner} has no threshold")
         added = {key: Variable(key, each, flags=frozenset({"constant"})) for key, each in pattern.variables.items()}
         with concerning("scale"):
             scale_dimension = dimension_of_value(scale)
@@ -99,8 +99,13 @@ class Projection(Component):
             target,
             scale_dimension,
         )
+        for side, neurons in self._ends.items():
+            if definition.blocks[f"on_{side}"] and not neurons._owner._can_spike:
+                raise InputError(f"the model has on_{side}, but {neurons._owner} has no threshold")
         for key, expression in definition.summed.items():
-            if any(self._resolve(each)[0] is self._resolve(key)[0] for each in expression.names & definition.foreign.keys()):
+            if any(
+                self._resolve(each)[0] is self._resolve(key)[0] for each in expression.names & definition.foreign.keys()
+            ):
                 raise InputError(f"the sum {key} depends on itself; give that variable a differential equation")
         return definition
 
@@ -111,11 +116,15 @@ class Projection(Component):
         def evaluate(expression: Expr, i: np.ndarray, j: np.ndarray, **further: np.ndarray) -> np.ndarray:
             shape = np.broadcast_shapes(i.shape, j.shape)
             known = self._definition.dimensions.keys() - {*self._definition.variables, "N", "N_incoming", "N_outgoing"}
-            check_dimension(expression, DIMENSIONLESS, {key: self._definition.dimensions[key] for key in {*known, *further}})
+            check_dimension(
+                expression, DIMENSIONLESS, {key: self._definition.dimensions[key] for key in {*known, *further}}
+            )
             index = {"pre": self._in_population("pre", i), "post": self._in_population("post", j)}
             scope = Scope(0, self._resolve, index.get, self._network._clock, self._stream)
             scope = scope.extended({key: Column(len(each), each) for key, each in further.items()})
-            return np.broadcast_to(scope.evaluate(substitute(expression, self._definition.aliases), drawing_from(rng, shape)), shape)
+            return np.broadcast_to(
+                scope.evaluate(substitute(expression, self._definition.aliases), drawing_from(rng, shape)), shape
+            )
 
         same = post._local_indices()[pre._in_population()] if pre._owner is post._owner else np.full(len(pre), -1)
         return pattern.connect(Ends(len(pre), len(post), same, rng, evaluate))
@@ -188,7 +197,9 @@ class Projection(Component):
         neurons, size = self._ends[side], len(self._ends[side]._owner)
         if key in ("N_pre", "N_post"):
             return Column(1, len(neurons))
-        return Column(size, neurons._local_indices() if key in "ij" else np.bincount(self._index(side), minlength=size))
+        return Column(
+            size, neurons._local_indices() if key in "ij" else np.bincount(self._wiring.index(side), minlength=size)
+        )
 
     def _up_to_date(self, expression: Expr) -> Expr:
         return substitute(super()._up_to_date(expression), self._lazy.encoding.current())
@@ -212,7 +223,12 @@ class Projection(Component):
         if key in _DELAYS:
             self._check_values(key, values)
             values = np.floor(values / dt + 0.5) * dt
-        if index is None and np.ndim(values) == 0 and column.changes and key not in ("w", *self._definition.derivatives):
+        if (
+            index is None
+            and np.ndim(values) == 0
+            and column.changes
+            and key not in ("w", *self._definition.derivatives)
+        ):
             # One value for all lets a trace go back to being kept once for each neuron.
             self._lazy.settle()
             column.move(None, self._size, values)
@@ -240,7 +256,9 @@ class Projection(Component):
         return self._wiring.pathway(side)
 
     def _frozen(self) -> set[str]:
-        return super()._frozen() | {f"{key}_{side}" for side, each in self._ends.items() for key in each._owner._frozen()}
+        return super()._frozen() | {
+            f"{key}_{side}" for side, each in self._ends.items() for key in each._owner._frozen()
+        }
 
     def _encoded(self, work: Work) -> Work:
         return self._lazy.encoding.applied_to(work)

@@ -30,7 +30,11 @@ def raster(spikes: Any, *, start: Any = None, stop: Any = None, color: Any = "bl
         ax.figure.colorbar(drawn, ax=ax, label="Rate (Hz)", extend="max")
     else:
         height = ax.bbox.height * 72 / ax.figure.dpi / max(trains.size, 1)  # of a row, in points
-        style: Any = {"marker": "|", "ms": min(0.8 * height, 12), "mew": 0.7} if height > 1.5 else {"marker": ".", "ms": 1.6, "mew": 0}
+        style: Any = (
+            {"marker": "|", "ms": min(0.8 * height, 12), "mew": 0.7}
+            if height > 1.5
+            else {"marker": ".", "ms": 1.6, "mew": 0}
+        )
         ax.plot(trains.t / unit, trains.i, linestyle="none", color=color, rasterized=len(trains.t) > 5000, **style)
     ax.set(ylabel="Neuron", ylim=rows, xlim=span if span[1] > span[0] else None)
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))

@@ -24,7 +24,7 @@ def labelled(name: str, dimension: Dimension, values: Any) -> tuple[float, str]:
     """The size of a handy unit for SI `values`, and an axis label with that unit."""
     largest = max(np.nanmax(values, initial=0), -np.nanmin(values, initial=0))
     size, symbol = dimension.handy_unit(float(largest))
-    symbol = symbol.replace("metre**2", "m²").replace("amp/", "A/").replace("siemens/", "S/")
+    symbol = symbol.replace("cm2", "cm²")
     symbol = "µ" + symbol[1:] if symbol.startswith("u") else symbol
     return size, f"{name} ({symbol})" if symbol else name
 

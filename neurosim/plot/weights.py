@@ -34,13 +34,17 @@ def weight_evolution(recording: Any, variable: str | None = None, *, ax: Axes | 
         shares = np.array([np.histogram(row / unit, 50, (edges[0], edges[-1]))[0] for row in values[shown]])
         centres = times[shown] / time_axis(ax, times), (edges[1:] + edges[:-1]) / 2
         # A root scale keeps the thin middle visible beside the crowds at the bounds.
-        image = ax.pcolormesh(*centres, 100 * shares.T / values.shape[1], cmap="Greys", norm=PowerNorm(0.5, vmin=0), rasterized=True)
+        image = ax.pcolormesh(
+            *centres, 100 * shares.T / values.shape[1], cmap="Greys", norm=PowerNorm(0.5, vmin=0), rasterized=True
+        )
         ax.figure.colorbar(image, ax=ax, label="Synapses in bin (%)")
     ax.set_ylabel(label)
     return ax
 
 
-def weight_histogram(weights: Any, variable: str = "w", *, bins: Any = 40, ax: Axes | None = None, **style: Any) -> Axes:
+def weight_histogram(
+    weights: Any, variable: str = "w", *, bins: Any = 40, ax: Axes | None = None, **style: Any
+) -> Axes:
     """The weights of a projection now, the last sample of a recorder, or an array."""
     if isinstance(weights, StateRecorder):
         weights = weights[variable][-1:]

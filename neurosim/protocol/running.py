@@ -47,7 +47,13 @@ class Run:
     def to_json(self) -> str:
         """Parameters, results and checks. Numbers are in SI units, and null if they are not finite."""
         checks = [
-            {"name": f"{c.name} ({c.relation})", "value": c.value, "expected": c.expected, "source": c.source, "ok": c.ok}
+            {
+                "name": f"{c.name} ({c.relation})",
+                "value": c.value,
+                "expected": c.expected,
+                "source": c.source,
+                "ok": c.ok,
+            }
             for c in self.checks
         ]
         record = {"protocol": self.protocol, "seed": self.seed, "parameters": self.parameters}
@@ -69,13 +75,20 @@ class Run:
         return self.files
 
     def __repr__(self) -> str:
-        results = [f"  {key}: {value:.6g}" if _is_number(value) else f"  {key}: {value}" for key, value in self.results.items()]
+        results = [
+            f"  {key}: {value:.6g}" if _is_number(value) else f"  {key}: {value}" for key, value in self.results.items()
+        ]
         passed = f"{sum(check.ok for check in self.checks)} of {len(self.checks)} checks passed"
         return "\n".join([f"{self.protocol}, seed {self.seed}", *results, *map(str, self.checks), passed])
 
 
 def run_protocol(
-    name: str | os.PathLike[str], /, *, seed: int | None = None, out: str | os.PathLike[str] | None = None, **parameters: Any
+    name: str | os.PathLike[str],
+    /,
+    *,
+    seed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    **parameters: Any,
 ) -> Run:
     """Run a library protocol or a .py file. With `out`, save its results and figure in that folder."""
     protocol = Protocol(name)

@@ -34,4 +34,4 @@ mamp, uamp, namp, pamp, ufarad, nfarad, pfarad = mA, uA, nA, pA, uF, nF, pF
 msiemens, usiemens, nsiemens, psiemens, umetre, umeter = mS, uS, nS, pS, um, um
 
 UNITS: dict[str, Quantity] = {name: unit for name, unit in globals().items() if isinstance(unit, Quantity)}
-__all__ = ["Quantity", *UNITS]  # noqa: PLE0604
+__all__ = ["Quantity", *UNITS]

@@ -44,7 +44,7 @@ class Dimension:
     def handy_unit(self, magnitude: float) -> tuple[float, str]:
         """The size and symbol of a unit in which an SI `magnitude` is a handy number."""
         if self not in _NAMED:
-            return 1.0, str(self) if self else ""
+            return _CUSTOMARY.get(self, (1.0, str(self) if self else ""))
         _, symbol, prefixes = _NAMED[self]
         choices = [(_PREFIXES[prefix], prefix.strip() + symbol) for prefix in prefixes]
         if magnitude == 0 or not math.isfinite(magnitude):
@@ -77,4 +77,10 @@ _NAMED = {
     CONDUCTANCE**-1: ("ohm", "ohm", "M kG"),
     CONDUCTANCE * TIME: ("farad", "F", "pnum "),
     CURRENT * TIME: ("coulomb", "C", "pnum "),
+}
+_CUSTOMARY = {
+    CURRENT / LENGTH**2: (1e-2, "uA/cm2"),
+    CONDUCTANCE / LENGTH**2: (10.0, "mS/cm2"),
+    CONDUCTANCE * TIME / LENGTH**2: (1e-2, "uF/cm2"),
+    AMOUNT / LENGTH**3: (1.0, "mM"),
 }

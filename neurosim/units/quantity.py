@@ -52,7 +52,7 @@ def join(magnitude: Any, dimension: Dimension) -> Any:
     """The quantity with this SI magnitude; without a dimension, the bare magnitude."""
     if not dimension:
         return magnitude
-    quantity = np.asarray(magnitude, dtype=float).view(Quantity)
+    quantity: Any = np.asarray(magnitude, dtype=float).view(Quantity)
     quantity._dimensionality = _dimensionality(dimension).copy()
     return quantity
 

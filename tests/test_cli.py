@@ -1,0 +1,115 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+import neurosim as ns
+from neurosim.cli import main
+from neurosim.language.library import library_files, read_table
+from neurosim.protocol.loading import protocol_files
+from neurosim.units import ms
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        found = main(line.split())
+        captured = capsys.readouterr()
+        assert found == status, captured
+        return captured.err if status == 2 else captured.out
+
+    return run
+
+
+@pytest.mark.parametrize("name", protocol_files())
+def test_each_protocol_passes_and_saves_its_work(command, tmp_path, seed, name):
+    record = json.loads(command(f"run {name} --json --seed {seed} --out here"))
+    assert list(record) == ["protocol", "seed", "parameters", "results", "checks"]
+    assert (record["protocol"], record["seed"]) == (name, seed)
+    assert {tuple(check) for check in record["checks"]} == {("name", "value", "expected", "source", "ok")}
+    assert json.loads((tmp_path / f"here/{name}.json").read_text()) == record
+    assert (tmp_path / f"here/{name}.png").read_bytes().startswith(b"\x89PNG")
+    with np.load(tmp_path / f"here/{name}.npz") as data:
+        assert len(data) > 3
+
+
+@pytest.mark.parametrize(
+    "line", ["stdp_competition --set a_plus=0 --set duration=20second", "hh_firing --set resolution=0.7"]
+)
+def test_a_failed_check_exits_with_one(command, line):
+    assert "FAIL" in command(f"run {line}", status=1)
+
+
+@pytest.mark.parametrize("name", [*library_files(), "stdp_competition", "stdp_window", "lif_firing"])
+def test_brian2_agrees_on_the_library(command, seed, name):
+    printed = command(f"validate {name} --seed {seed}")
+    assert "every spike agrees" in printed
+    assert not re.search(r": 0 spikes", printed)
+
+
+@pytest.mark.parametrize("name", library_files())
+def test_each_model_is_listed_cited_and_shown(command, name):
+    assert f"  {name} " in command("list")
+    assert re.search(r"\b(19|20)\d\d\b", read_table(library_files()[name])["citation"])
+    assert ("Method: " in command(f"show {name}")) == (ns.load_model(name).kind == "neuron")
+
+
+def test_a_copy_can_be_edited_and_run_and_is_never_overwritten(command, tmp_path):
+    command("copy stdp_window mine.py")
+    path = tmp_path / "mine.py"
+    edited = (
+        path.read_text(encoding="utf-8").replace("a_plus: float = 0.01", "a_plus: float = 0.25") + "print('noise')\n"
+    )
+    path.write_text(edited, encoding="utf-8-sig", newline="\r\n")
+    record = json.loads(command("run mine.py --json --set delay=2ms"))
+    assert (record["results"]["largest_change"], record["parameters"]["delay"]) == pytest.approx((0.25, 0.002))
+    assert "a_plus = 0.25" in command("show mine.py")
+    assert "File exists" in command("copy stdp_window mine.py", status=2)
+    command("run mine.py")
+    assert sorted(each.name for each in tmp_path.glob("results/*.png")) == ["mine-2.png", "mine.png"]
+
+
+def test_a_copied_model_works(command):
+    command("copy lif")
+    assert "1 of 1 agree" in command("validate lif.toml --duration 30ms")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run stdp_competiton", "Did you mean 'stdp_competition'"),
+        ("run missing.py", "there is no file missing.py"),
+        ("run lif_firing --set tua=5ms", "Did you mean 'tau'"),
+        ("run lif_firing --set tau=5", "lif_firing, tau: expected a value in second"),
+        ("run lif_firing --set tau=5mV", "got volt"),
+        ("run lif_firing --set currents=2.5", "whole number"),
+        ("run lif_firing --set tau", "KEY=VALUE"),
+        ("run lif_firing --seed -1", "the seed"),
+        ("show nothing", "unknown protocol or model"),
+        ("validate lif --duration 5", "bare number"),
+    ],
+)
+def test_bad_commands(command, line, message):
+    assert message in command(line, status=2)
+
+
+def test_an_error_in_the_users_file_names_its_line(command, tmp_path):
+    (tmp_path / "broken.py").write_text("import neurosim as ns\nns.Network(dt=1)\n")
+    assert "broken.py, line 2: Network, dt: expected a value in second" in command("run broken.py", status=2)
+
+
+def test_protocols_run_from_python(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = ns.run_protocol("lif_firing", seed=3, tau=10 * ms, refractory="1 ms")
+    assert (run.ok, run.seed, run.parameters["refractory"]) == (True, 3, 1 * ms)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", protocol_files())
+def test_protocols_use_only_the_public_interface(name):
+    text = protocol_files()[name].read_text(encoding="utf-8")
+    assert set(re.findall(r"(?:from|import) (neurosim\S*)", text)) == {"neurosim", "neurosim.units"}
+    assert not re.search(r"\._[a-z]", text)
