@@ -68,11 +68,23 @@ def test_items_write_through_and_other_edits_raise(net):
             edit()
 
 
-def test_a_value_that_was_read_is_a_snapshot(net):
-    cells = net.neurons(1, "lif", I=100 * pA)
-    before = cells.v
+@pytest.mark.parametrize("size", [3, 600_000])  # large values are lent, not copied
+def test_a_value_that_was_read_is_a_snapshot(net, size):
+    cells = net.neurons(size, "lif", I=100 * pA, v="(-70 + 0*i)*mV")
+    before, part = cells.v, np.asarray(cells.v)[:2]
     net.run(20 * ms)
-    assert (cells.v - before) / mV == pytest.approx([10 * (1 - math.exp(-1))])
+    assert (cells.v - before)[:2] / mV == pytest.approx([10 * (1 - math.exp(-1))] * 2)
+    assert part.tolist() == [-0.07, -0.07]
+
+    first, second = cells.v, cells.v
+    first[0] = 1 * mV
+    cells.v[1] = 2 * mV
+    assert (first[0], *cells.v[:2]) == (1 * mV, 1 * mV, 2 * mV)
+    assert max(first[1], *second[:2]) < 0 * mV
+    last = cells.v
+    last[2] = 3 * mV
+    net.reset()
+    assert (last[2], cells.v[2]) == (3 * mV, -70 * mV)
 
 
 def test_parameters_change_between_runs(net):

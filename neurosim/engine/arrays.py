@@ -7,21 +7,23 @@ import numpy as np
 
 from neurosim.primitives import AHEAD, LANES
 
+CHUNK = 2**16  # elements that NumPy handles at a time, where whole arrays would not fit in the cache
 _CACHE_LINE = 64
 _OVERHANG = max(2 * LANES, AHEAD + 2)
 _staggers = itertools.cycle(range(0, 4096, 7 * _CACHE_LINE))
 
 
 def padded(size: int, dtype: Any = np.float64, values: Any = 0) -> np.ndarray:
-    """An aligned array with room for a vector to overhang `size`. The overhang repeats the last value."""
+    """An aligned array with room for a vector to overhang `size`."""
     length = (size + _OVERHANG) * np.dtype(dtype).itemsize
     # Large arrays all start at one offset in their pages, where they would compete for cache sets.
     stagger = next(_staggers) if length > 4096 else 0
     raw = np.empty(length + _CACHE_LINE + stagger, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE + stagger
     array = raw[start : start + length].view(dtype)
-    array[:size] = values
-    array[size:] = array[size - 1] if size else 0
+    if values is not None:
+        array[:size] = values
+    array[size:] = 0
     return array
 
 
@@ -47,17 +49,34 @@ def power_of_two(at_least: int) -> int:
     return 1 << max(at_least - 1, 1).bit_length()
 
 
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """`argsort(kind="stable")` for integers from 0 up. Sorting key and position as one word is quicker."""
+def stable_order(keys: np.ndarray, ties: np.ndarray | None = None) -> np.ndarray:
+    """The stable order by `keys`, then by `ties`; both are integers from 0 up.
+
+    Packing both and the position into one word lets NumPy's vectorised sort do it, several times faster.
+    """
+    columns = [keys] if ties is None else [keys, ties]
+    widths = [int(each.max(initial=0)).bit_length() for each in columns]
     bits = len(keys).bit_length()
-    if not len(keys) or int(keys.max()).bit_length() + bits > 63:
-        return np.argsort(keys, kind="stable")
+    if sum(widths) + bits > 63:
+        return np.lexsort(columns[::-1])
     words = keys.astype(np.int64)
-    words <<= bits
-    words |= np.arange(len(keys), dtype=np.int32)
+    for first in range(0, len(words), CHUNK):
+        part = words[first : first + CHUNK]
+        if ties is not None:
+            part <<= widths[1]
+            part |= ties[first : first + CHUNK]
+        part <<= bits
+        part |= np.arange(first, first + len(part))
     words.sort()
     words &= (1 << bits) - 1
     return words
+
+
+def permuted(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """`values[order]`, padded."""
+    result = padded(len(order), values.dtype, None)
+    values.take(order, out=result[: len(order)], mode="clip")  # the default mode would go through a buffer
+    return result
 
 
 def concatenated_ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

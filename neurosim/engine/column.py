@@ -1,6 +1,7 @@
 """The storage of one variable."""
 
 import math
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +11,15 @@ from neurosim.engine.arrays import padded
 
 # Where the elements of a loop find their values: at their own position, in a range, or at listed indices.
 Index = range | np.ndarray | None
+_SMALLEST_LOAN = 2**19  # elements; below it, a copy costs less than moving the column may
+
+
+def as_key(index: range | np.ndarray) -> Any:
+    return slice(index.start, index.stop) if isinstance(index, range) else index
 
 
 def picked(values: np.ndarray, index: Index) -> np.ndarray:
-    if index is None:
-        return values
-    return values[index.start : index.stop] if isinstance(index, range) else values.take(index)
+    return values if index is None else values[as_key(index)]
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,32 @@ class Column:
             self.replace(values)
         else:
             self.expand()
-            where = range(self.size) if index is None else index
-            self.data[slice(where.start, where.stop) if isinstance(where, range) else where] = values
+            self.data[as_key(range(self.size) if index is None else index)] = values
         return self.data is not before
+
+
+class Loans:
+    """Views of large columns that stand in for copies: a column moves out before it changes under one."""
+
+    def __init__(self) -> None:
+        self._views: weakref.WeakValueDictionary[Column, np.ndarray] = weakref.WeakValueDictionary()
+
+    def __reduce__(self) -> Any:
+        return Loans, ()  # a copy of a network has lent nothing
+
+    def snapshot(self, column: Column | None, values: Any, size: int) -> np.ndarray:
+        """An array of `values` that later changes to the column leave alone."""
+        if not column or size < _SMALLEST_LOAN or column in self._views or not np.may_share_memory(values, column.data):
+            return np.full(size, values, float)
+        # All that is derived from this array refers to it, and so keeps the loan alive.
+        view = self._views[column] = np.frombuffer(values.data, values.dtype)
+        return view
+
+    def recall(self, column: Column | None, sparing: np.ndarray | None) -> bool:
+        """Give one column, or all that kernels write, new memory if they are on loan. Tells whether any moved."""
+        lent = [each for each, view in self._views.items() if view is not sparing]
+        moving = [each for each in lent if each is column or (column is None and each.changes)]
+        for each in moving:
+            each.data = padded(len(each.data), each.dtype, each.data)
+            self._views.pop(each, None)
+        return bool(moving)

@@ -17,8 +17,11 @@ from neurosim.engine.spikes import StepList, Timetable
 
 def order_by_neuron(neurons: np.ndarray, delays: Any) -> np.ndarray | None:
     """The order that sorts synapses by neuron, then by delay; None if they are sorted."""
-    keys = neurons if np.ndim(delays) == 0 else neurons * np.int64(delays.max(initial=0) + 1) + delays
-    return None if (keys[1:] >= keys[:-1]).all() else stable_order(keys)
+    ties = delays if np.ndim(delays) else None
+    in_order = neurons[1:] >= neurons[:-1]
+    if ties is not None:
+        in_order &= (neurons[1:] != neurons[:-1]) | (ties[1:] >= ties[:-1])
+    return None if in_order.all() else stable_order(neurons, ties)
 
 
 class Pathway:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.engine.arrays import index_table
+from neurosim.engine.arrays import index_table, permuted
 from neurosim.engine.delays import DendriticRing
 from neurosim.engine.pathway import Pathway, no_stragglers, order_by_neuron
 from neurosim.engine.runner import Clock
@@ -25,12 +25,19 @@ class Wiring:
         self._sizes = sizes
         self._tables: dict[str, Any] = {side: index_table(neurons[side], size) for side, size in sizes.items()}
         self._tables["given"] = None  # each synapse's place in the user's order
-        self.positions: np.ndarray | None = None  # the inverse of that
+        self._positions: np.ndarray | None = None
         self.delays: dict[str, Any] = {"pre": 0, "post": 0}
         self.rings: dict[str, DendriticRing] = {}
         self._pathways: dict[str, Pathway] = {}
         self._stragglers = {"pre": no_stragglers(), "post": no_stragglers()}
         self.set_delays("pre", 0)
+
+    @property
+    def positions(self) -> np.ndarray | None:
+        """Where each of the user's synapses is stored; None if in its own place."""
+        if self._positions is None and self._tables["given"] is not None:
+            self._positions = _inverse(self._tables["given"])
+        return self._positions
 
     def index(self, side: str) -> Any:
         return self._tables.get(side)
@@ -59,12 +66,12 @@ class Wiring:
             self._stragglers[each] = Timetable(arrivals, synapses)
             self._pathways.pop(each, None)
         if order is not None:
-            for each, size in self._sizes.items():
-                self._tables[each] = index_table(self._tables[each][order], size)
+            for each in self._sizes:
+                self._tables[each] = permuted(self._tables[each], order)[: len(order)]
                 self.delays[each] = self.delays[each][order] if np.ndim(self.delays[each]) else self.delays[each]
             given = self._tables["given"]
             self._tables["given"] = order.astype(np.int32) if given is None else given[order]
-            self.positions = _inverse(self._tables["given"])
+            self._positions = None
         return order
 
     def drop_spikes(self) -> None:

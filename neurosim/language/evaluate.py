@@ -13,6 +13,7 @@ from neurosim.language.linear import propagators
 
 # Given a random function's name and arguments, returns one draw for each element.
 Draw = Callable[..., Any]
+_NO_NAMES: dict[str, Any] = {}
 
 
 def evaluate_all(roots: Sequence[Expr], lookup: Callable[[str], Any], draw: Draw | None = None) -> list[Any]:
@@ -30,8 +31,8 @@ def evaluate_all(roots: Sequence[Expr], lookup: Callable[[str], Any], draw: Draw
     return [values[root] for root in roots]
 
 
-def evaluate(root: Expr, lookup: Callable[[str], Any] = dict[str, Any]().__getitem__, draw: Draw | None = None) -> Any:
-    return evaluate_all([root], lookup, draw)[0]
+def evaluate(root: Expr, lookup: Callable[[str], Any] = _NO_NAMES.__getitem__, draw: Draw | None = None) -> Any:
+    return evaluate_all([root], lookup, draw)[0] if root.args else _value(root, [], lookup, draw)
 
 
 def _value(node: Expr, args: list[Any], lookup: Callable[[str], Any], draw: Draw | None) -> Any:

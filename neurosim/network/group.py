@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neurosim.engine.arrays import CHUNK
+from neurosim.engine.column import as_key
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import check_dimension
@@ -58,15 +60,17 @@ class Group(ABC):
         if key.startswith("_"):
             raise AttributeError(key)
         definition = self._owner._definition
-        with concerning(self):
-            self._check_known(key)
+        self._check_known(key)
         values, dimension = self._read(key), definition.dimensions[key]
         variable = definition.variable(key) or definition.variable(f"{key}_post")
         kind = int if key in _COUNTS else variable.type if variable else float
         if key in _SINGLE or (variable and "shared" in variable.flags):
             return join(kind(values), dimension)
-        values = np.array(np.broadcast_to(values, len(self)), kind)
-        return snapshot(values, dimension, lambda chosen, value: self._set(key, value, chosen))
+        if kind is float:
+            values = self._owner._network._loans.snapshot(self._owner._columns.get(key), values, len(self))
+        else:
+            values = np.full(len(self), values, kind)
+        return snapshot(values, dimension, lambda chosen, value: self._set(key, value, chosen, through=values))
 
     def __setattr__(self, key: str, value: Any) -> None:
         descriptor = getattr(type(self), key, None)
@@ -82,7 +86,8 @@ class Group(ABC):
 
     def _check_known(self, key: object) -> None:
         if not isinstance(key, str) or key not in self._owner._definition.dimensions:
-            raise unknown("variable", key, self._owner._definition.dimensions)
+            with concerning(self):
+                raise unknown("variable", key, self._owner._definition.dimensions)
 
     def _stored(self, expression: Expr) -> Expr:
         """An expression of the user's, in terms of what is stored now."""
@@ -90,13 +95,13 @@ class Group(ABC):
 
     def _read(self, key: str) -> Any:
         """SI values in the user's order; one number if they are stored as one. Perhaps a view."""
-        return self._user_scope().evaluate(self._stored(name(key)))
+        aliases = self._owner._definition.aliases
+        return self._user_scope().evaluate(self._owner._up_to_date(aliases.get(key) or name(key)))
 
-    def _set(self, key: str, value: Any, where: Any = ...) -> tuple[Any, Any]:
-        """Check everything, then set. Returns the elements and their SI values."""
+    def _set(self, key: str, value: Any, where: Any = ..., through: np.ndarray | None = None) -> None:
+        """Check everything, then set. `through` is the snapshot that was written to, which follows suit."""
         owner = self._owner
-        with concerning(self):
-            self._check_known(key)
+        self._check_known(key)
         with concerning(f"{self}, {key}"):
             variable = owner._definition.variables.get(key)
             if variable is None or variable.kind == "subexpression" or "automatic" in variable.flags:
@@ -108,7 +113,7 @@ class Group(ABC):
                     raise InputError("a Signal is set on a whole group; give it one column for each element")
                 require(value.dimension, variable.dimension)
                 owner._follow(key, value)
-                return chosen, self._read(key)
+                return
             scope = self._user_scope().select(None if whole else chosen)
             shared = "shared" in variable.flags
             values = self._resolved(key, value, variable.dimension, scope, None if shared else scope.size)
@@ -116,9 +121,11 @@ class Group(ABC):
                 raise InputError("it is shared, so it takes one value")
             if variable.type is not float and np.any(values != np.asarray(values).astype(variable.type)):
                 raise InputError(f"it takes only {'True or False' if variable.type is bool else 'whole numbers'}")
+            owner._network._recall_loans(owner._columns[key], sparing=through)
             owner._store(key, values, None if whole and not np.ndim(values) else scope.index("own"))
             owner._assignments[key] += isinstance(value, str | Distribution)
-            return slice(chosen.start, chosen.stop) if isinstance(chosen, range) else chosen, values
+        if through is not None:
+            through[as_key(chosen)] = self._user_scope().select(chosen).evaluate(self._stored(name(key)))
 
     def _chosen(self, where: Any) -> Any:
         if isinstance(where, str):
@@ -137,15 +144,24 @@ class Group(ABC):
             if values.ndim and values.shape != (scope.size,):
                 raise InputError(f"expected one value or {scope.size}, got the shape {values.shape}")
             return values
-        return np.array(in_si(values, DIMENSIONLESS))
+        return in_si(values, DIMENSIONLESS)
 
     def _from_text(self, key: str, text: str, dimension: Dimension, scope: Scope, size: int | None) -> Any:
         expression = parse_expression(text)
         check_dimension(expression, dimension, self._owner._definition.dimensions)
         if "t" in expression.names and key and not self._owner._columns[key].changes:
             raise InputError("an expression is computed once; for a value that changes with time, use ns.Signal")
-        draw = drawing_from(self._rng(key), () if size is None else size) if contains(expression, RANDOM) else None
-        return scope.evaluate(self._stored(expression), draw)
+        expression = self._stored(expression)
+        rng: Any = self._rng(key) if contains(expression, RANDOM) else None
+        # A part at a time, so that the intermediate arrays stay in the cache.
+        values = np.empty(scope.size if size is None else size)
+        for first in range(0, max(len(values), 1), CHUNK):
+            part = range(first, min(first + CHUNK, len(values)))
+            result = scope.select(part).evaluate(expression, drawing_from(rng, () if size is None else len(part)))
+            if np.ndim(result) == 0:
+                return result
+            values[as_key(part)] = result
+        return values
 
     def _rng(self, key: str) -> np.random.Generator:
         """A stream for each assignment to each variable, so that setting one leaves the others' draws alone."""
@@ -157,8 +173,7 @@ class Group(ABC):
         from_text: dict[str, frozenset[str]] = {}
         definition = self._owner._definition
         for key, value in values.items():
-            with concerning(self):
-                self._check_known(key)
+            self._check_known(key)
             with concerning(f"{self}, {key}"):
                 expressions = [definition.expression(parse_expression(value))] if isinstance(value, str) else []
             from_text[key] = names_in(expressions) - {key}

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from neurosim.compiler.work import side_of
+from neurosim.engine.column import Column, Loans
 from neurosim.engine.operation import Operation, Phase
 from neurosim.engine.runner import Clock, Runner
 from neurosim.errors import InputError, concerning, unknown
@@ -62,6 +63,7 @@ class Network:
         self._overshoot = 0.0  # the part of a step by which rounding up has put the clock ahead
         self._runner: Runner | None = None
         self._remembered = False
+        self._loans = Loans()
 
     @property
     def dt(self) -> Any:
@@ -193,6 +195,7 @@ class Network:
 
         Parameters and learned variables stay. Time, random streams and recordings go on.
         """
+        self._recall_loans()
         for component in self._components:
             component._reset()
         self._replan()
@@ -213,6 +216,7 @@ class Network:
             for component in self._components:
                 component._remember_first_values()
             self._remembered = True
+        self._recall_loans()
         runner = self._runner or self._plan()
         for recorder in self._recorders:
             if isinstance(recorder, StateRecorder):
@@ -248,6 +252,11 @@ class Network:
         """Values have changed in place."""
         if self._runner:
             self._runner.invalidate(read)
+
+    def _recall_loans(self, column: Column | None = None, sparing: np.ndarray | None = None) -> None:
+        """Values are about to change, and those that users have read must not."""
+        if self._loans.recall(column, sparing):
+            self._replan()
 
     def _switched(self, learning: object, before: bool) -> bool:
         if not isinstance(learning, bool | np.bool_):

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from neurosim.engine.arrays import CHUNK
 from neurosim.errors import InputError, concerning
 from neurosim.language.expression import Expr
 from neurosim.language.parser import parse_expression
 from neurosim.network.arguments import MAX_ELEMENTS, indices_below, whole_number
-from neurosim.network.sampling import CHUNK, bernoulli_pairs, choose
+from neurosim.network.sampling import bernoulli_pairs, choose
 from neurosim.units.dimension import DIMENSIONLESS, Dimension
 from neurosim.units.quantity import in_si, join, scalar_in_si, split
 

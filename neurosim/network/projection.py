@@ -10,6 +10,7 @@ import numpy as np
 
 from neurosim.compiler.traces import STAMP
 from neurosim.compiler.work import Work, refractory_flag, side_of, stem
+from neurosim.engine.arrays import permuted
 from neurosim.engine.column import Column, Index
 from neurosim.engine.delays import DendriticRing
 from neurosim.engine.operation import Operation, Phase
@@ -151,8 +152,7 @@ class Projection(Component):
         """A SciPy sparse array (sources, targets) of SI values. Synapses between one pair are summed."""
         from scipy import sparse
 
-        with concerning(self):
-            self._check_known(variable)
+        self._check_known(variable)
         values = np.broadcast_to(self._read(variable), len(self))
         return sparse.csr_array((values, (self.i, self.j)), shape=(len(self.pre), len(self.post)), copy=True)
 
@@ -169,6 +169,7 @@ class Projection(Component):
         if every is not None:
             self._routines.append(normalization)
             return
+        self._network._recall_loans(self._columns["w"])
         self._columns["w"].expand()
         for operation in normalization.operations():
             operation.bind()
@@ -222,13 +223,10 @@ class Projection(Component):
         column, dt = self._columns[key], self._network._clock.dt
         if key in _DELAYS:
             self._check_values(key, values)
-            values = np.floor(values / dt + 0.5) * dt
-        if (
-            index is None
-            and np.ndim(values) == 0
-            and column.changes
-            and key not in ("w", *self._definition.derivatives)
-        ):
+            values = _whole_steps(values, dt)
+            values *= dt
+        stored_singly = column.changes and not column.uniform and key not in ("w", *self._definition.derivatives)
+        if stored_singly and index is None and np.ndim(values) == 0:
             # One value for all lets a trace go back to being kept once for each neuron.
             self._lazy.settle()
             column.move(None, self._size, values)
@@ -237,13 +235,13 @@ class Projection(Component):
         self._lazy.move(key, None)
         super()._store(key, values, index)
         if key in _DELAYS:
-            self._delays_changed(_DELAYS[key], np.rint(column.read() / dt).astype(np.int32))
+            self._delays_changed(_DELAYS[key], _whole_steps(column.read(), dt).astype(np.int32))
 
     def _delays_changed(self, side: str, steps: Any) -> None:
         order = self._wiring.set_delays(side, steps)
         for column in [] if order is None else [*self._columns.values(), self._lazy.columns[STAMP]]:
             if not (column.uniform or column.home or column.timing):
-                column.replace(column.read(order))
+                column.data = permuted(column.data, order)
         self._network._replan()
 
     def _reset(self) -> None:
@@ -319,3 +317,10 @@ class Projection(Component):
             clamped = "unless refractory" in self._definition.foreign[key].flags
             free = self._resolve(refractory_flag(key))[0] if clamped else None
             yield Phase.ON_PRE, ring.draining(self._resolve(key)[0], free)
+
+
+def _whole_steps(delays: Any, dt: float) -> np.ndarray:
+    """Rounded as Brian2 rounds delays, and in one array, because there may be very many."""
+    steps = np.asarray(delays / dt)
+    steps += 0.5
+    return np.floor(steps, out=steps)

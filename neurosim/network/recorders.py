@@ -92,10 +92,10 @@ class StateRecorder(Recorder):
             self.variables = tuple(variables) if isinstance(variables, list | tuple) else (variables,)
             if not self.variables:
                 raise InputError("name at least one variable")
-            for key in self.variables:
-                source._check_known(key)
             self._period = 1 if every is None else period_in_steps(every, self._clock.dt)
             self._chosen = None if indices is None else selection(indices, len(source))
+        for key in self.variables:
+            source._check_known(key)
         self._width = len(source if self._chosen is None else self._chosen)
         self._taken = counters()
         self._capacity = 0

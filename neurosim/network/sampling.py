@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-CHUNK = 2**16  # pairs at a time, so that the work stays in the cache
+from neurosim.engine.arrays import CHUNK
 
 
 def bernoulli_pairs(rng: np.random.Generator, rows: int, columns: int, p: float) -> Iterator[tuple[np.ndarray, ...]]:

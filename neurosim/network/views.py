@@ -8,22 +8,19 @@ import numpy as np
 from neurosim.units.dimension import Dimension
 from neurosim.units.quantity import Quantity, RebindsWhenFrozen, join
 
-# Sets the elements that a key picks, and returns their indices and new SI values.
-Setter = Callable[[Any, Any], tuple[Any, Any]]
+Setter = Callable[[Any, Any], None]  # takes a key and a value
 
 
 class _WritesThrough:
     """Everything else that could edit the snapshot raises, because the array is read-only."""
 
     _setter: Setter | None = None  # arrays that NumPy derives from a snapshot have none
-    _backing: np.ndarray
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._setter is None:
             super().__setitem__(key, value)  # type: ignore[misc]
         else:
-            chosen, values = self._setter(key, value)
-            self._backing[chosen] = values
+            self._setter(key, value)
 
     def __getitem__(self, key: Any) -> Any:
         part = super().__getitem__(key)  # type: ignore[misc]
@@ -48,9 +45,9 @@ class _Snapshot(_WritesThrough, RebindsWhenFrozen, np.ndarray):  # type: ignore[
 
 
 def snapshot(values: np.ndarray, dimension: Dimension, setter: Setter) -> Any:
-    """Wrap an array that nothing else refers to."""
+    """Wrap an array that nothing but `setter` will change."""
     frozen = values.view()
     frozen.flags.writeable = False
     view = join(frozen, dimension).view(_QuantitySnapshot if dimension else _Snapshot)
-    view._setter, view._backing = setter, values
+    view._setter = setter
     return view
