@@ -147,7 +147,7 @@ class Definition:
     ) -> Definition:
         dimensions = {**dimensions, **{key: variable.dimension for key, variable in variables.items()}}
         for variable in variables.values():
-            _check_equation(variable, dimensions)
+            check_equation(variable, dimensions)
         subexpressions = inlined(_expressions(filter(_is_alias, variables.values())))
         stored = {key: variable for key, variable in variables.items() if key not in subexpressions}
         self = cls(stored, dimensions, aliases | substitute_all(subexpressions, aliases), foreign)
@@ -278,7 +278,7 @@ def _expressions(variables: Iterable[Variable]) -> Updates:
     return {variable.name: variable.expression for variable in variables if variable.expression is not None}
 
 
-def _check_equation(variable: Variable, dimensions: Mapping[str, Dimension]) -> None:
+def check_equation(variable: Variable, dimensions: Mapping[str, Dimension]) -> None:
     if variable.expression is None:
         return
     differential = variable.kind == "differential"

@@ -1,12 +1,13 @@
 """Neuron and synapse models, as users write them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from neurosim.errors import InputError, concerning, unknown
-from neurosim.language.checking import constant_value
-from neurosim.language.definition import NEURON_NAMES, SYNAPSE_NAMES, Definition
+from neurosim.errors import InputError, UnknownNameError, concerning, unknown
+from neurosim.language.checking import check_statements, constant_value
+from neurosim.language.definition import NEURON_NAMES, SYNAPSE_NAMES, Definition, check_equation
 from neurosim.language.equations import Kind, Variable, check_variable_name, parse_equations
 from neurosim.language.expression import name
 from neurosim.language.integrators import is_noise
@@ -143,7 +144,7 @@ class NeuronModel(Model):
 
 
 class SynapseModel(Model):
-    """A synapse or learning rule. Its names and units are checked when it is connected.
+    """A synapse or learning rule. What it says about the neurons is checked when it is connected.
 
     Args:
         equations: As for a neuron. Differential equations are `(event-driven)` or `(clock-driven)`.
@@ -180,8 +181,20 @@ class SynapseModel(Model):
                 self.variables["w"] = replace(weight, flags=weight.flags | {"learned"})
             self.on_pre = parse_statements(on_pre, "on_pre")
             self.on_post = parse_statements(on_post, "on_post")
+            self._check_own_units()
             self.named_method = method
             self.method = Definition.method_for(self.variables, method, self.max_step)
+
+    def _check_own_units(self) -> None:
+        """Check now all that can be checked without the neurons."""
+        own = {key: each for key, each in self.variables.items() if not each.flags & {"target's unit", "summed"}}
+        dimensions = SYNAPSE_NAMES | {key: variable.dimension for key, variable in own.items()}
+        for variable in own.values():
+            with suppress(UnknownNameError):
+                check_equation(variable, dimensions)
+        for statement in (*self.on_pre, *self.on_post):
+            with suppress(UnknownNameError):
+                check_statements([statement], dimensions)
 
 
 def _quantity(value: Any) -> Any:

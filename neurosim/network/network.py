@@ -55,7 +55,7 @@ class Network:
                 raise InputError("it must be positive")
         with concerning("Network"):
             self._seed = secrets.randbits(32) if seed is None else whole_number(seed, "the seed", most=2**128 - 1)
-            if (threads or 1, precision, device) != (1, "float64", "cpu"):
+            if threads not in (None, 1) or (precision, device) != ("float64", "cpu"):
                 raise InputError("this version runs with threads=1, precision='float64' and device='cpu'")
         self._components: list[Component] = []
         self._recorders: list[SpikeRecorder | StateRecorder] = []

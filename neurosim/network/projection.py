@@ -239,8 +239,8 @@ class Projection(Component):
 
     def _delays_changed(self, side: str, steps: Any) -> None:
         order = self._wiring.set_delays(side, steps)
-        for column in [] if order is None else [*self._columns.values(), self._lazy.columns[STAMP]]:
-            if not (column.uniform or column.home or column.timing):
+        for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
+            if order is not None and not (column.uniform or column.home or column.timing):
                 column.data = permuted(column.data, order)
         self._network._replan()
 

@@ -123,17 +123,19 @@ _KEEP_UNIT = _named("add subtract maximum minimum fmax fmin remainder fmod hypot
 _KEEP_UNIT |= _named("fabs conjugate rint floor ceil trunc")
 _DROP_UNIT = _named("less less_equal greater greater_equal equal not_equal floor_divide arctan2 sign signbit")
 _DROP_UNIT |= _named("isnan isinf isfinite")
+_PRODUCTS = _named("dot inner outer convolve correlate")
 _POWERS = {np.sqrt: 0.5, np.square: 2, np.reciprocal: -1, np.cbrt: 1 / 3}
 
 # For each function: the positions of arguments that share a unit, and the power of it in the result.
 _FUNCTIONS: dict[Any, tuple[tuple[int, ...], int]] = {
     **dict.fromkeys(_named("concatenate stack hstack vstack column_stack tile repeat copy"), ((0,), 1)),
     **dict.fromkeys(_named("median percentile quantile nanmean nanmedian nanstd nansum"), ((0,), 1)),
-    **dict.fromkeys(_named("broadcast_to diff ptp mean std sum cumsum"), ((0,), 1)),
+    **dict.fromkeys(_named("broadcast_to diff ptp mean std sum cumsum delete pad resize"), ((0,), 1)),
     **dict.fromkeys(_named("append linspace geomspace"), ((0, 1), 1)),
     **dict.fromkeys(_named("isclose allclose searchsorted digitize array_equal"), ((0, 1), 0)),
     **dict.fromkeys(_named("histogram corrcoef argsort"), ((0,), 0)),
-    **dict.fromkeys(_named("var nanvar"), ((0,), 2)),
+    **dict.fromkeys(_named("var nanvar cov"), ((0,), 2)),
+    np.linalg.norm: ((0,), 1),
     np.where: ((1, 2), 1),
     np.insert: ((0, 2), 1),
     np.clip: ((0, 1, 2), 1),
@@ -192,6 +194,12 @@ class Quantity(RebindsWhenFrozen, NDArrayOperatorsMixin, pq.Quantity):  # type: 
         return out if isinstance(out, pq.Quantity) else join(out, dimension)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if function in _PRODUCTS and len(arguments) >= 2:
+            dimension = split(arguments[0])[1] * split(arguments[1])[1]
+            return join(function(*map(_bare, arguments), **options), dimension)
+        if function is np.interp and len(arguments) == 3:
+            values, dimension = split(arguments[2])
+            return join(np.interp(*_alike(arguments[:2])[0], values, **options), dimension)
         if function not in _FUNCTIONS or max(_FUNCTIONS[function][0]) >= len(arguments):
             return super().__array_function__(function, types, arguments, options)
         positions, power = _FUNCTIONS[function]
