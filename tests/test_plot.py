@@ -59,4 +59,5 @@ def test_a_crowded_raster_shows_the_rate(net):
     spikes = net.record_spikes(net.poisson(1000, rate="(i >= 500)*200*Hz"))
     net.run(3 * second)
     image = ns.plot.raster(spikes).images[0].get_array()
-    assert (image[:250].max(), image[250:].mean() * Hz / (200 * Hz)) == (0, pytest.approx(1, abs=0.02))
+    half = len(image) // 2
+    assert (image[: half - 1].max(), image[half + 1 :].mean()) == (0, pytest.approx(200, rel=0.02))

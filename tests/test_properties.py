@@ -134,3 +134,41 @@ def test_indices_beyond_sixteen_bits(net):
     net.connect(source, counters, pattern=ns.Pairs(np.arange(size), np.arange(size)[::-1]), target="n", w="i")
     net.run(1 * ms)
     assert {int(k): counters.n[k] for k in np.flatnonzero(counters.n)} == {0: size - 1, size - 4: 3}
+
+
+@pytest.mark.parametrize("case", range(10))
+def test_how_traces_are_stored_never_shows(seed, case):
+    """Time constants given as arrays force the plain form: a time stamp and all traces for each synapse."""
+    rule = ns.SynapseModel(
+        """w : 1
+           dx/dt = (0.3 - x)/tau : 1 (event-driven)
+           dy/dt = -y/tau : 1 (event-driven)""",
+        on_pre="target += w*x; x += 1; w -= 0.01*y",
+        on_post="y += 1; w += 0.01*x",
+        parameters={"tau": 1 * ms},
+    )
+    changes = [
+        "synapses.tau = shaped(rng.uniform(0.02, 20)) * ms",
+        "synapses.delay = rng.choice([0, 3]) * ms",
+        "synapses.delay = rng.uniform(0, 4, len(synapses)) * ms",
+        "synapses.dendritic_delay = rng.choice([0, 2]) * ms",
+        "synapses.dendritic_delay = rng.uniform(0, 4, len(synapses)) * ms",
+        "synapses.x[rng.integers(len(synapses))] = 2",
+        "synapses.y = 0.5",
+        "synapses.x = 0",
+        "synapses.learning = not synapses.learning",
+        "synapses.normalize(3)",
+        "net.reset()",
+    ]
+    results = []
+    for plain in (False, True):
+        net, rng = ns.Network(seed=seed), np.random.default_rng([seed, case])
+        post = net.neurons(7, ns.NeuronModel("n : 1 (learned)", threshold="rand() < 0.02"))
+        synapses = net.connect(net.poisson(9, rate=0.2 / ms)[1:], post, rule, target="n", w=ns.Uniform(1, 2))
+        names = {"net": net, "rng": rng, "synapses": synapses, "ms": ms}
+        names["shaped"] = np.full(len(synapses), 1.0).__mul__ if plain else float
+        for change in [changes[0], *rng.choice(changes, 25)]:
+            exec(change, names)
+            net.run(rng.integers(80) * net.dt)
+        results.append(np.concatenate([synapses.w, synapses.x, synapses.y, post.n]))
+    assert results[0] == pytest.approx(results[1], rel=1e-9, abs=1e-9)

@@ -233,6 +233,12 @@ def already_running_with_spikes_in_flight(net):
 
 
 @scenario
+def just_after_a_multiple_of_a_long_interval(net):
+    driven(net).every(1000 * second, "I *= 1.5")
+    net.run(0.3 * ms)
+
+
+@scenario
 def names_that_brian2_reserves(net):
     model = ns.NeuronModel(
         "dv/dt = (e + τ - v - w)/(10*ms) : 1\ndw/dt = -w/second : 1\nstart : 1",

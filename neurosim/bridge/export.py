@@ -95,6 +95,10 @@ class Export:
             self._clocks[period] = b2.Clock(period * self._net._clock.dt * b2.second)
         return self._clocks[period]
 
+    @property
+    def longest_period(self) -> int:
+        return max(self._clocks)
+
     def _slot(self, band: str) -> dict[str, Any]:
         when, rank = _BANDS[band]
         return {"when": when, "order": rank * 10**6 + next(self._context.counter)}

@@ -88,6 +88,8 @@ class Lockstep:
             network.add(b2.NetworkOperation(self._begin_step, clock=clock, when="before_start", order=-(10**9)))
             network.add(b2.NetworkOperation(self._compare_spikes, clock=clock, when="after_thresholds"))
             # One step more than ours, at whose start the final states are compared.
+            # Brian2 takes times within this part of a clock's period as equal; it must stay below one step.
+            b2.Clock.epsilon_dt = min(b2.Clock.epsilon_dt, 0.1 / export.longest_period)
             network.run((self.last_step - self.first_step + 1) * clock.dt, namespace={})
         if b2.Network._globally_stopped:
             raise KeyboardInterrupt  # Brian2 answers Ctrl-C by ending its run quietly
@@ -155,12 +157,12 @@ class Lockstep:
 def _brian_on_numpy() -> Iterator[None]:
     """Brian2 without a C++ compiler and without its chatter; the user's settings come back after."""
     device: Any = importlib.import_module("brian2.devices.device")  # a plain import finds a proxy of that name
-    before = b2.prefs.codegen.target, device.active_device, logging.root.manager.disable
+    before = b2.prefs.codegen.target, device.active_device, b2.Clock.epsilon_dt, logging.root.manager.disable
     b2.prefs.codegen.target, device.active_device = "numpy", device.all_devices["runtime"]
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             yield
     finally:
-        b2.prefs.codegen.target, device.active_device = before[:2]
-        logging.disable(before[2])
+        b2.prefs.codegen.target, device.active_device, b2.Clock.epsilon_dt = before[:3]
+        logging.disable(before[3])

@@ -11,7 +11,6 @@ from neurosim.analysis.trains import Trains
 from neurosim.plot.axes import axes_for, labelled, samples_of, time_axis
 
 _MOST_MARKERS = 200_000
-_IMAGE_SHAPE = 500, 1000
 
 
 def raster(spikes: Any, *, start: Any = None, stop: Any = None, color: Any = "black", ax: Axes | None = None) -> Axes:
@@ -24,7 +23,7 @@ def raster(spikes: Any, *, start: Any = None, stop: Any = None, color: Any = "bl
     span, rows = (trains.start / unit, trains.stop / unit), (-0.5, max(trains.size, 1) - 0.5)
     if len(trains.t) > _MOST_MARKERS and trains.stop > trains.start:
         shades = LinearSegmentedColormap.from_list("", ["white", color])
-        image = _rate_image(trains)
+        image = _rate_image(trains, max(int(ax.bbox.height), 1), max(int(ax.bbox.width), 1))
         top = np.percentile(image[image > 0], 99.5)
         drawn = ax.imshow(image, shades, vmin=0, vmax=top, aspect="auto", origin="lower", extent=(*span, *rows))
         ax.figure.colorbar(drawn, ax=ax, label="Rate (Hz)", extend="max")
@@ -41,9 +40,10 @@ def raster(spikes: Any, *, start: Any = None, stop: Any = None, color: Any = "bl
     return ax
 
 
-def _rate_image(trains: Trains) -> np.ndarray:
-    neurons_per_row = -(-trains.size // _IMAGE_SHAPE[0])
-    rows, columns = -(-trains.size // neurons_per_row), _IMAGE_SHAPE[1]
+def _rate_image(trains: Trains, rows: int, columns: int) -> np.ndarray:
+    """Rates in at most this many rows and columns. With one for each pixel, no resampling washes them out."""
+    neurons_per_row = -(-trains.size // rows)
+    rows = -(-trains.size // neurons_per_row)
     width = (trains.stop - trains.start) / columns
     # Columns of uneven numbers of steps would show as stripes, so count how many each can hold.
     moments = trains.t[np.flatnonzero(np.diff(trains.t, prepend=-np.inf))]
