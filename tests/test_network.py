@@ -242,3 +242,32 @@ def test_a_model_file_of_the_users(net, tmp_path):
     cells = [net.neurons(1, each) for each in (path, str(path), ns.load_model(path))]
     net.run(5 * ms)
     assert [each.v[0] / mV for each in cells] == pytest.approx([2 / math.e] * 3)
+
+
+@pytest.mark.parametrize("delay", [[5, 5] * ms, [5, 6] * ms])
+def test_spikes_move_on_while_learning_is_off(net, delay):
+    source = net.spike_source(1, i=0, t=[1, 18] * ms)
+    rule = ns.SynapseModel("w : second", on_pre="w += t")
+    synapses = net.connect(source, net.neurons(2, "lif"), rule, delay=delay)
+    for learning, duration in ((True, 2 * ms), (False, 18 * ms), (True, 100 * ms)):
+        net.learning = learning
+        net.run(duration)
+    assert synapses.w / ms == pytest.approx(18 + delay / ms)
+
+
+def test_input_in_flight_does_not_change_a_frozen_variable(net):
+    cell = net.neurons(1, ns.NeuronModel("theta : 1 (learned)"))
+    net.connect(net.spike_source(1, i=0, t=1 * ms), cell, target="theta", w=1, dendritic_delay=5 * ms)
+    net.run(2 * ms)
+    cell.learning = False
+    net.run(10 * ms)
+    assert cell.theta[0] == 0
+
+
+def test_a_trace_that_follows_the_weight_survives_normalisation(net):
+    cell = net.neurons(1, "lif")
+    synapse = net.connect(cell, cell, ns.SynapseModel("w : 1\ndx/dt = (w - x)/(10*ms) : 1 (event-driven)"), w=1)
+    net.run(10 * ms)
+    synapse.normalize(3)
+    net.run(10 * ms)
+    assert synapse.x[0] == pytest.approx(3 + (1 - 1 / math.e - 3) / math.e)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import neurosim as ns
-from neurosim.units import Hz, ms, mV, nS, pA, second
+from neurosim.units import ms, mV, nS, pA, second
 
 
 @pytest.fixture(autouse=True)

@@ -239,6 +239,27 @@ def just_after_a_multiple_of_a_long_interval(net):
 
 
 @scenario
+def statements_that_read_what_they_change(net):
+    model = ns.NeuronModel("dv/dt = (2 - v)/(10*ms) : 1\nr : 1\ns : 1 (shared)", threshold="v > 1", reset="v = 0")
+    cells = net.neurons(5, model, v="rand()", name="rule_pre")
+    rule = ns.SynapseModel(on_pre="v_post += 0.1*(1.5 - v_post)")
+    synapses = net.connect(cells, cells, rule, dendritic_delay=1 * ms, name="rule")
+    synapses.every(1 * ms, "r_post += 0.01*(1 + i - r_post)")
+    synapses.every(2 * ms, "s_post += 1")
+    cells.every(3 * ms, "r += s/100; s *= 0.9; r *= 0.5")
+    cells[1:4].every(3 * ms, "r += 0.1*r")
+    cells[:0].every(1 * ms, "s += 1")
+
+
+@scenario
+def one_signal_under_two_methods(net):
+    signal = ns.Signal(np.sin(np.arange(300)), 0.15 * ms)
+    cells = net.neurons(2, ns.NeuronModel("dv/dt = (a - v)/ms : 1", parameters={"a": 0}), a=signal)
+    net.connect(cells, cells, ns.SynapseModel("dz/dt = (2 + a_pre - z**2)/ms : 1"))
+    net.connect(cells, cells, ns.SynapseModel("dz/dt = (a_post - z)/ms : 1"))
+
+
+@scenario
 def names_that_brian2_reserves(net):
     model = ns.NeuronModel(
         "dv/dt = (e + τ - v - w)/(10*ms) : 1\ndw/dt = -w/second : 1\nstart : 1",

@@ -1,6 +1,7 @@
 """Brian2 itself, which is an optional dependency."""
 
 import sys
+from typing import Any
 
 from neurosim.errors import NeurosimError
 
@@ -18,6 +19,15 @@ class _LoopGenerator(b2.codegen.generators.NumpyCodeGenerator):
     def has_repeated_indices(self, statements: object) -> bool:
         return True
 
+    def vectorise_code(self, *arguments: Any) -> list[str]:
+        on_all, self.iterate_all = self.template_name == "stateupdate", set[str]()
+        return ["_idx = range(N)"] * on_all + super().vectorise_code(*arguments)
+
+
+class _VectorGenerator(b2.codegen.generators.NumpyCodeGenerator):
+    def has_repeated_indices(self, statements: object) -> bool:
+        return False
+
 
 class OneByOne(b2.NumpyCodeObject):
     """Brian2's NumPy code, but for one synapse after another, as in its C++ code."""
@@ -25,4 +35,10 @@ class OneByOne(b2.NumpyCodeObject):
     generator_class = _LoopGenerator
 
 
-__all__ = ["OneByOne", "b2"]
+class AllAtOnce(b2.NumpyCodeObject):
+    """Brian2's NumPy code for synapses of which no two have a neuron in common."""
+
+    generator_class = _VectorGenerator
+
+
+__all__ = ["AllAtOnce", "OneByOne", "b2"]

@@ -4,16 +4,18 @@ Brian2 gets the equations and statements, and does the integrating, the event-dr
 the spike queues in its own way. None of our compiler's work carries over.
 """
 
-from collections import defaultdict
-from collections.abc import Callable
+import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from neurosim.bridge.brian import OneByOne, b2
+from neurosim.bridge.assembly import Assembly
+from neurosim.bridge.brian import AllAtOnce, OneByOne, b2
 from neurosim.bridge.methods import fine_steps_for, in_substeps, with_times
 from neurosim.bridge.replay import Replay
 from neurosim.bridge.sheet import Context, Sheet
+from neurosim.bridge.stand_ins import dendrite, normalizer
 from neurosim.compiler.work import side_of, stem
 from neurosim.errors import InputError, concerning
 from neurosim.language.definition import Block
@@ -27,20 +29,6 @@ from neurosim.network.projection import Projection
 from neurosim.network.recorders import SpikeRecorder
 from neurosim.units.dimension import DIMENSIONLESS
 
-# Brian2 sorts by slot, then by order. Objects of one band count up from its start.
-_BANDS = {
-    "hold": ("before_start", 1),
-    "neuron statements": ("start", 1),
-    "samples": ("start", 2),
-    "synapse statements": ("start", 3),
-    "sums": ("groups", -1),
-    "synapse integration": ("groups", 1),
-    "pre": ("synapses", 1),
-    "drive": ("synapses", 2),
-    "post": ("synapses", 3),
-    "end": ("end", 1),
-}
-
 
 def to_brian2(net: Network) -> Any:
     """A `brian2.Network` with the state, time and spikes in flight that `net` has now.
@@ -51,20 +39,16 @@ def to_brian2(net: Network) -> Any:
     """
     export = Export(net, None)
     export.add_recorders()
-    return export.finish()
+    return export.assembly.finish()
 
 
 class Export:
-    """Builds in two passes, because synapses add variables to their neurons: first text, then objects."""
+    """Translates each object of a network. `assembly.finish()` then gives Brian2's network."""
 
     def __init__(self, net: Network, replay: Replay | None) -> None:
         self._net = net
         self._context = Context(replay)
-        self._clocks = {1: b2.Clock(net._clock.dt * b2.second)}
-        self._objects: list[Any] = []
-        self._makers: list[Callable[[], object]] = []
-        self._later: list[Callable[[], object]] = []
-        self._all_sheets: list[Sheet] = []
+        self.assembly = Assembly(self._context, net._clock)
         self.sheets: dict[Component, Sheet] = {}
         self.notes: list[str] = []
         self.refreshers: dict[Component, Any] = {}
@@ -77,56 +61,6 @@ class Export:
                 elif isinstance(component, PoissonDrive):
                     self._drive(component)
 
-    def finish(self) -> Any:
-        for make in self._makers:
-            make()
-        for sheet in self._all_sheets:
-            sheet.fill()
-        for attach in self._later:
-            attach()
-        network = b2.Network(self._objects)
-        network.t_ = self._net._clock.t
-        return network
-
-    # Scheduling
-
-    def clock(self, period: int = 1) -> Any:
-        if period not in self._clocks:
-            self._clocks[period] = b2.Clock(period * self._net._clock.dt * b2.second)
-        return self._clocks[period]
-
-    @property
-    def longest_period(self) -> int:
-        return max(self._clocks)
-
-    def _slot(self, band: str) -> dict[str, Any]:
-        when, rank = _BANDS[band]
-        return {"when": when, "order": rank * 10**6 + next(self._context.counter)}
-
-    def _place(self, runner: Any, band: str) -> None:
-        slot = self._slot(band)
-        runner.when, runner.order = slot["when"], slot["order"]
-
-    def _regularly(self, sheet: Sheet, code: str, band: str, period: int = 1) -> None:
-        if code:
-            name = self._context.fresh("statements")
-            self._later.append(
-                lambda: sheet.object.run_regularly(code, clock=self.clock(period), name=name, **self._slot(band))
-            )
-
-    def _in_python(self, function: Callable[[], None], band: str, period: int = 1) -> None:
-        self._later.append(
-            lambda: self._objects.append(b2.NetworkOperation(function, clock=self.clock(period), **self._slot(band)))
-        )
-
-    def _name(self, name: str) -> str:
-        usable = name.isascii() and name.isidentifier() and not name.startswith("_")
-        return name if usable else self._context.fresh("object")
-
-    def _sheet(self, *arguments: Any, **options: Any) -> Sheet:
-        self._all_sheets.append(sheet := Sheet(self._context, *arguments, **options))
-        return sheet
-
     # Groups
 
     def _method(self, component: Component, derivatives: Updates, method: str) -> Any:
@@ -137,12 +71,12 @@ class Export:
 
     def _population(self, population: Population) -> None:
         definition = population._definition
-        sheet = self.sheets[population] = self._sheet(population, population._scope(), {})
-        common = {"clock": self.clock(), "name": self._name(population.name)}
+        sheet = self.sheets[population] = self.assembly.sheet(population, population._scope(), {})
+        common = {"clock": self.assembly.clock(), "name": self.assembly.name(population.name)}
         if isinstance(population, SpikeSource):
             steps, sources = population._timetable.pending()
             times = steps * self._net._clock.dt * b2.second
-            self._make(sheet, lambda: b2.SpikeGeneratorGroup(len(population), sources, times, **common))
+            self.assembly.make(sheet, lambda: b2.SpikeGeneratorGroup(len(population), sources, times, **common))
             return
 
         derivatives = population._moving(definition.derivatives)
@@ -161,66 +95,64 @@ class Export:
             )
         options["reset"] = self._event_code(sheet, definition.blocks["reset"]) or None
         namespace = self._context.namespace
-        self._make(sheet, lambda: b2.NeuronGroup(len(population), sheet.equations, namespace=namespace, **options))
+        self.assembly.make(
+            sheet, lambda: b2.NeuronGroup(len(population), sheet.equations, namespace=namespace, **options)
+        )
         self._routines(sheet, "neuron statements")
-
-    def _make(self, sheet: Sheet, make: Callable[[], Any]) -> None:
-        def maker() -> None:
-            sheet.object = make()
-            self._objects.append(sheet.object)
-
-        self._makers.append(maker)
 
     def _synapses(self, sheet: Sheet, i: Any, j: Any, **options: Any) -> None:
         def make() -> Any:
             ends = sheet.sides["pre"].object, sheet.sides["post"].object
             synapses = b2.Synapses(
-                *ends, sheet.equations, clock=self.clock(), namespace=self._context.namespace, **options
+                *ends, sheet.equations, clock=self.assembly.clock(), namespace=self._context.namespace, **options
             )
             synapses.connect(i=np.asarray(i, np.int32), j=np.asarray(j, np.int32))
             return synapses
 
-        self._make(sheet, make)
+        self.assembly.make(sheet, make)
 
     def _beside(self, owner: Component, neurons: Neurons, scope: Any, name: str, borrowed: bool) -> Sheet:
         """An object with one element for each of some neurons: a synapse from each to itself."""
-        sheet = self._sheet(owner, scope, dict.fromkeys(("pre", "post"), self.sheets[neurons._owner]), borrowed)
+        sheet = self.assembly.sheet(owner, scope, dict.fromkeys(("pre", "post"), self.sheets[neurons._owner]), borrowed)
         self._synapses(sheet, neurons._in_population(), neurons._in_population(), name=name)
         return sheet
 
     def _drive(self, drive: PoissonDrive) -> None:
         if len(drive):
             sheet = self.sheets[drive] = self._beside(
-                drive, drive._cells, drive._scope(), self._name(drive.name), False
+                drive, drive._cells, drive._scope(), self.assembly.name(drive.name), False
             )
             sheet.declare_variables({}, {})
-            self._regularly(sheet, sheet.code(drive._active(drive._definition.blocks["drive"])), "drive")
+            self.assembly.regularly(sheet, sheet.code(drive._active(drive._definition.blocks["drive"])), "drive")
             self._routines(sheet, "neuron statements")
 
-    def _event_code(self, sheet: Sheet, block: Block, renamed: dict[str, str] | None = None) -> str:
+    def _event_code(self, sheet: Sheet, block: Block, diverted: dict[str, str] | None = None) -> str:
         for statement in (block := sheet.owner._active(block)):
             if (variable := sheet.definition.variable(statement.target)) and "shared" in variable.flags:
                 raise InputError(f"Brian2 cannot change the shared variable {statement.target} at a spike")
-        return sheet.code(block, renamed)
+        return sheet.code(block, diverted=diverted)
 
     def _routines(self, sheet: Sheet, band: str) -> None:
         owner = sheet.owner
         if owner._definition.each_step:
             self._refresh(sheet, "hold", 1)
-            self._regularly(sheet, sheet.code(owner._definition.each_step), "hold")
+            self.assembly.regularly(sheet, sheet.code(owner._definition.each_step), "hold")
         for routine in owner._routines:
             self._refresh(sheet, band, routine.period)
             if isinstance(routine, Normalization):
                 if owner.learning:
-                    self._in_python(_normalizer(sheet, routine), band, routine.period)
+                    self.assembly.in_python(normalizer(sheet, routine), band, routine.period)
             elif len(group := routine.group):
-                host = sheet
+                host, block = sheet, owner._active(routine.block)
+                runner = OneByOne if _overwrites_neurons(owner, block) else None
                 if group is not owner:
                     host = self._beside(owner, group, group._scope(), self._context.fresh("subset"), True)
+                    runner = AllAtOnce
                 interval = self._context.share("interval", routine.period * self._net._clock.dt * b2.second)
-                self._regularly(
-                    host, host.code(owner._active(routine.block), {"_interval": interval}), band, routine.period
-                )
+                for part in _shared_first(owner, block):
+                    self.assembly.regularly(
+                        host, host.code(part, {"_interval": interval}), band, routine.period, runner
+                    )
 
     # Projections
 
@@ -230,7 +162,7 @@ class Export:
         if not len(projection):
             self._sums(projection, Sheet(self._context, projection, scope, sides))
             return
-        sheet = self.sheets[projection] = self._sheet(projection, scope, sides)
+        sheet = self.sheets[projection] = self.assembly.sheet(projection, scope, sides)
         clocked, lazy = projection._moving(definition.derivatives), projection._moving(definition.event_driven)
         flags = dict.fromkeys(clocked, ["clock-driven"])  # noqa: RUF024
         if count := fine_steps_for(lazy, scope):
@@ -248,10 +180,12 @@ class Export:
         code = {"pre": self._held_back(sheet, held), "post": self._event_code(sheet, definition.blocks["on_post"])}
         options = {f"on_{side}": text for side, text in code.items() if text}
         options["method"] = self._method(projection, clocked, definition.method)
-        self._synapses(sheet, scope.index("pre"), scope.index("post"), name=self._name(projection.name), **options)
-        self._later.append(lambda: self._finish_projection(projection, sheet, [side for side in code if code[side]]))
+        self._synapses(
+            sheet, scope.index("pre"), scope.index("post"), name=self.assembly.name(projection.name), **options
+        )
+        self.assembly.later(lambda: self._finish_projection(projection, sheet, [side for side in code if code[side]]))
         for key, variable in held.items():
-            self._in_python(_dendrite(sheet, key, variable, self.clock()), "pre")
+            self.assembly.in_python(dendrite(sheet, key, variable, self.assembly.clock()), "pre")
         self._sums(projection, sheet)
         self._routines(sheet, "synapse statements")
 
@@ -264,17 +198,15 @@ class Export:
     def _finish_projection(self, projection: Projection, sheet: Sheet, sides: list[str]) -> None:
         synapses, wiring = sheet.object, projection._wiring
         if synapses.state_updater is not None:
-            self._place(synapses.state_updater, "synapse integration")
+            self.assembly.place(synapses.state_updater, "synapse integration")
         for side in sides:
             pathway = getattr(synapses, side)
-            self._place(pathway, side)
+            self.assembly.place(pathway, side)
             pathway.variables["delay"].set_value(projection._read("delay" if side == "pre" else "dendritic_delay"))
             arrivals, positions = wiring.in_flight(side)
-            writes = projection._work(projection._definition.blocks[f"on_{side}"]).writes
-            # The order matters if synapses overwrite a neuron's variable, or one is reached twice in a step.
-            if self._context.replay and (
-                writes.keys() & sheet.definition.foreign.keys() or wiring.pathway(side).stragglers
-            ):
+            overwrites = _overwrites_neurons(projection, projection._definition.blocks[f"on_{side}"])
+            # After a change of delays, two spikes can reach one synapse in the same step.
+            if self._context.replay and (overwrites or wiring.pathway(side).stragglers):
                 pathway.codeobj_class = OneByOne
             if len(arrivals):
                 given = wiring.index("given")
@@ -286,16 +218,19 @@ class Export:
                 pathway.queue._restore_from_full_state((0, slots))
         if projection in self.refreshers and self._context.replay:
             # The comparison runs this by hand, so its own schedule only needs to be sparse.
-            code, sparse = _refresh_code(synapses), self.clock(100)
+            code, sparse = _refresh_code(synapses), self.assembly.clock(100)
             self.refreshers[projection] = synapses.run_regularly(code, clock=sparse, when="before_start")
 
     def _refresh(self, sheet: Sheet, band: str, period: int) -> None:
         """Bring event-driven variables up to date. Brian2 leaves them stale between events."""
         if sheet.owner in self.refreshers:
             name = self._context.fresh("refresh")
-            self._later.append(
+            self.assembly.later(
                 lambda: sheet.object.run_regularly(
-                    _refresh_code(sheet.object), clock=self.clock(period), name=name, **self._slot(band)
+                    _refresh_code(sheet.object),
+                    clock=self.assembly.clock(period),
+                    name=name,
+                    **self.assembly.slot(band),
                 )
             )
 
@@ -307,7 +242,7 @@ class Export:
             for key, each in derivatives.items()
         )
         code = with_times(b2.rk4(b2.Equations("\n".join(lines))), f"(dt/{count})")
-        self._regularly(sheet, "\n".join([code] * count), "end")
+        self.assembly.regularly(sheet, "\n".join([code] * count), "end")
 
     def _sums(self, projection: Projection, sheet: Sheet) -> None:
         """Brian2 lets one projection sum into a variable, so each gets its own, and the neurons add them."""
@@ -315,18 +250,18 @@ class Export:
             neurons, dimension = sheet.sides[side_of(key)], sheet.dimension(key)
             total, part = neurons.names[stem(key)], neurons.declare(self._context.fresh("sum"), dimension, None)
             if (cleared := self._net._cleared_by(projection, key)) is not None:
-                self._regularly(neurons, f"{total} *= {neurons.constant('kept', cleared._local_indices() < 0)}", "sums")
+                self.assembly.regularly(
+                    neurons, f"{total} *= {neurons.constant('kept', cleared._local_indices() < 0)}", "sums"
+                )
             if len(projection):
                 summed = f"{part}_{side_of(key)}"
-                sheet.declare(
-                    summed,
-                    dimension,
-                    None,
-                    ["summed"],
-                    f"{summed} = {sheet.text(expression, dimension, as_number=True)}",
-                )
-                self._later.append(lambda summed=summed: self._place(sheet.object.summed_updaters[summed], "sums"))  # type: ignore[misc]
-                self._regularly(neurons, f"{total} += {part}", "sums")
+                formula = f"{summed} = {sheet.text(expression, dimension, as_number=True)}"
+                sheet.declare(summed, dimension, None, ["summed"], formula)
+                self.assembly.later(partial(self._place_sum, sheet, summed))
+                self.assembly.regularly(neurons, f"{total} += {part}", "sums")
+
+    def _place_sum(self, sheet: Sheet, summed: str) -> None:
+        self.assembly.place(sheet.object.summed_updaters[summed], "sums")
 
     # Recorders
 
@@ -334,58 +269,37 @@ class Export:
         for recorder in self._net._recorders:
             if (sheet := self.sheets.get(recorder.source._owner)) is None:
                 continue
-            options: dict[str, Any] = {"source": sheet, "name": self._name(recorder.name)}
+            options: dict[str, Any] = {"source": sheet, "name": self.assembly.name(recorder.name)}
             if not isinstance(recorder, SpikeRecorder):
                 members = getattr(recorder.source, "_members", None)
                 options["variables"] = [sheet.declare_subexpression(key) for key in recorder.variables]
                 options["record"] = recorder.indices if members is None else np.array(members)[recorder.indices]
-                options["clock"] = self.clock(recorder._period)
+                options["clock"] = self.assembly.clock(recorder._period)
                 self._refresh(sheet, "samples", recorder._period)
-            self._later.append(lambda options=options: self._add_monitor(**options))  # type: ignore[misc]
+            self.assembly.later(partial(self._add_monitor, **options))
 
     def _add_monitor(self, source: Sheet, **options: Any) -> None:
         if "variables" in options:
-            self._objects.append(b2.StateMonitor(source.object, **options, **self._slot("samples")))
+            self.assembly.add(b2.StateMonitor(source.object, **options, **self.assembly.slot("samples")))
         else:
-            self._objects.append(b2.SpikeMonitor(source.object, **options))
+            self.assembly.add(b2.SpikeMonitor(source.object, **options))
+
+
+def _overwrites_neurons(owner: Component, block: Block) -> bool:
+    """Whether the outcome depends on the order of the synapses."""
+    variables = owner._definition.foreign
+    return any(key in variables and "shared" not in variables[key].flags for key in owner._work(block).writes)
+
+
+def _shared_first(owner: Component, block: Block) -> list[Block]:
+    """Brian2 writes shared variables only at the head of a block, so cut before each later write."""
+    variables: list[Any] = [owner._definition.variable(statement.target) for statement in block]
+    if None in variables:  # a temporary must stay in its block
+        return [block]
+    shared = ["shared" in variable.flags for variable in variables]
+    cuts = [k for k in range(1, len(block)) if shared[k] and not shared[k - 1]]
+    return [block[start:stop] for start, stop in itertools.pairwise([0, *cuts, len(block)])]
 
 
 def _refresh_code(synapses: Any) -> str:
     return with_times(b2.exact(synapses.event_driven, synapses.variables), "(t - lastupdate)") + "\nlastupdate = t"
-
-
-def _normalizer(sheet: Sheet, normalization: Normalization) -> Callable[[], None]:
-    post: Any = sheet.scope.index("post")
-    totals = normalization.totals[post]
-
-    def normalize() -> None:
-        w = sheet.array("w")
-        sums = np.bincount(post, w)[post]
-        if normalization.mode == "subtractive":
-            w += (totals - sums) / np.bincount(post)[post]
-        else:
-            w *= np.divide(totals, sums, out=np.ones(len(w)), where=sums != 0)
-
-    return normalize
-
-
-def _dendrite(sheet: Sheet, key: str, sent: str, clock: Any) -> Callable[[], None]:
-    """Brian2 has no dendritic delay: carry what `on_pre` sends to the neuron in Python."""
-    projection: Any = sheet.owner
-    post: Any = sheet.scope.index("post")
-    neurons, now = sheet.sides["post"], sheet.scope.clock.step
-    delays = np.broadcast_to(np.rint(projection._read("dendritic_delay") / sheet.scope.clock.dt), len(post)).astype(int)
-    waiting: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(neurons.scope.size))
-    if ring := projection._wiring.rings.get(key):
-        waiting.update(enumerate(ring.upcoming(now), now))
-    clamped = "unless refractory" in sheet.definition.foreign[key].flags
-
-    def carry() -> None:
-        step, amounts = int(clock.timestep[:]), sheet.object.variables[sent].get_value()
-        for synapse in np.flatnonzero(amounts):
-            waiting[step + delays[synapse]][post[synapse]] += amounts[synapse]
-        amounts[:] = 0
-        if step in waiting:
-            neurons.array(stem(key))[:] += waiting.pop(step) * (neurons.array("not_refractory") if clamped else 1)
-
-    return carry

@@ -82,14 +82,14 @@ class Lockstep:
         with _brian_on_numpy(), Progress("comparing with Brian2", self.last_step - self.first_step) as self._progress:
             self._export = export = Export(self._net, self._replay)
             self.notes = export.notes
-            network, clock = export.finish(), export.clock()
+            network, clock = export.assembly.finish(), export.assembly.clock()
             for owner, sheet in export.sheets.items():
                 self._watch(owner, sheet)
             network.add(b2.NetworkOperation(self._begin_step, clock=clock, when="before_start", order=-(10**9)))
             network.add(b2.NetworkOperation(self._compare_spikes, clock=clock, when="after_thresholds"))
             # One step more than ours, at whose start the final states are compared.
             # Brian2 takes times within this part of a clock's period as equal; it must stay below one step.
-            b2.Clock.epsilon_dt = min(b2.Clock.epsilon_dt, 0.1 / export.longest_period)
+            b2.Clock.epsilon_dt = min(b2.Clock.epsilon_dt, 0.1 / export.assembly.longest_period)
             network.run((self.last_step - self.first_step + 1) * clock.dt, namespace={})
         if b2.Network._globally_stopped:
             raise KeyboardInterrupt  # Brian2 answers Ctrl-C by ending its run quietly

@@ -137,19 +137,23 @@ class Sheet:
         table = (rows[:, 0] if column.uniform else rows) * brian_unit(self.dimension(key))
         function = self.context.share("signal", b2.TimedArray(table, dt=column.timing.interval * b2.second))
         index = "" if column.uniform else f", int({self.constant('column', np.arange(self.scope.size))})"
-        flags = ["constant over dt"] if self.definition.method == "exact" else []
-        self.declare(self.names[key], self.dimension(key), None, flags, f"{self.names[key]} = {function}(t{index})")
+        formula = f"{self.names[key]} = {function}(t{index})"
+        self.declare(self.names[key], self.dimension(key), None, ["shared"] * column.uniform, formula)
 
     def dimension(self, key: str) -> Dimension:
         return self.definition.dimensions.get(key, TIME if key == "_interval" else DIMENSIONLESS)
 
     def derivative(self, expression: Expr, dimension: Dimension) -> str:
         # Substeps rewrite `dt` in Brian2's generated code, which must spare a `dt` in the model.
-        step = self.context.share("dt", self.scope.clock.dt * b2.second) if "dt" in expression.names else "dt"
-        return self.text(expression, dimension / TIME, {"dt": step}, as_number=True)
+        spellings = {"dt": self.context.share("dt", self.scope.clock.dt * b2.second)}
+        for key, column in self.scope.columns(itertools.filterfalse(is_noise, expression.names)).items():
+            if column.timing and self.definition.method == "exact":  # which holds a signal through the step
+                held = spellings[key] = self.context.fresh("held")
+                self.declare(held, self.dimension(key), None, ["constant over dt"], f"{held} = {self.names[key]}")
+        return self.text(expression, dimension / TIME, spellings, as_number=True)
 
-    def code(self, block: Block, renamed: dict[str, str] | None = None) -> str:
-        """Statements, with the conversions that integers and booleans get here."""
+    def code(self, block: Block, renamed: dict[str, str] | None = None, diverted: dict[str, str] | None = None) -> str:
+        """Statements, with our conversions to integers and booleans. Writes to `diverted` names go elsewhere."""
         self._refuse_two_clamps(block)
         known = {key: self.dimension(key) for each in block for key in each.value.names | {each.target}}
         stored = {key: each for key, each in known.items() if key in self.definition.dimensions or key[0] == "_"}
@@ -166,7 +170,7 @@ class Sheet:
             wanted = temporaries.get(statement.target, known[statement.target])
             text = self.text(value, wanted, spellings, temporaries, as_number=True)
             sign = {"add": "+=", "subtract": "-="}[str(statement.op)] if plain else "="
-            lines.append(f"{spellings.get(statement.target) or self.names[statement.target]} {sign} {text}")
+            lines.append(f"{(self.names | spellings | (diverted or {}))[statement.target]} {sign} {text}")
         return "\n".join(lines)
 
     def _refuse_two_clamps(self, block: Block) -> None:

@@ -130,10 +130,9 @@ class _Loop:
             value = self._inside(value, writer.value(name(key)))
         self.effects[level].append(f"store({writer.pointer(key)}, {writer.position(key)}, {value})")
 
-    def _increment(self, key: str, expression: Expr, pointer: str, position: str) -> None:
+    def _increment(self, expression: Expr, pointer: str, position: str) -> None:
         amount = self.writer.value(expression)
-        if not self.places[key].watched:
-            self.watched[max(Level.STEP, self.writer.level(expression))].append(amount)
+        self.watched[max(Level.STEP, self.writer.level(expression))].append(amount)
         amount = self._inside(amount, self.writer.value(ZERO)) if self.vector else amount
         self.effects[Level.ELEMENT].append(f"accumulate({pointer}, {position}, {amount})")
 
@@ -142,11 +141,11 @@ class _Loop:
         for key, expression in work.writes.items():
             self._write(key, expression)
         for key, expression in work.increments.items():
-            self._increment(key, expression, writer.pointer(key), writer.position(key))
+            self._increment(expression, writer.pointer(key), writer.position(key))
         for number, (key, expression) in enumerate(work.postponed.items()):
             wait = writer.value(apply("timestep", name("dendritic_delay"), DT))
             slot = f"((step + integer({wait})) & ring_mask) * ring_stride"
-            self._increment(key, expression, f"ring{number}", f"{slot} + {writer.position(key)}")
+            self._increment(expression, f"ring{number}", f"{slot} + {writer.position(key)}")
         self.watched[Level.ELEMENT].extend(map(writer.value, work.checks))
         if work.spike is not None:
             self.effects[Level.ELEMENT].append(f"store(spikes, vector, packed({writer.value(work.spike)}))")

@@ -15,7 +15,6 @@ class Place:
     side: str | None  # whose index picks the value: "own", "pre", "post", ...; None for a single value
     constant: bool = True  # no kernel writes it
     signal: bool = False  # one row of values for each interval of time
-    watched: bool = False  # integrated in every step, which would notice NaN
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,6 @@ class Column:
         self.shared = shared
         self.dtype = dtype
         self.changes = False  # whether some kernel writes it
-        self.watched = False  # whether it is integrated in every step
         self.home: str | None = None  # "pre" or "post", for a trace that is kept once for each neuron
         self.timing: Timing | None = None
         self.lazy_readers: list[Any] = []  # projections whose event-driven equations need it to hold still

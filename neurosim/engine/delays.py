@@ -128,8 +128,9 @@ class DendriticRing:
             self.slots = np.zeros((power_of_two(delay + 1), self.slots.shape[1]))
             self.slots[(step + np.arange(len(waiting))) % len(self.slots), : self._size] = waiting
 
-    def draining(self, target: Column, free: Column | None) -> Operation:
+    def draining(self, target: Column, free: Column | bool) -> Operation:
+        """Input is lost where the target is not `free` to take it."""
         arguments = {"ring": self.slots, "mask": len(self.slots) - 1, "stride": self.slots.shape[1]}
         arguments |= {"size": self._size, "target": target.data}
-        arguments["free"] = padded(self._size, np.uint8, 1) if free is None else free.data
+        arguments["free"] = free.data if isinstance(free, Column) else padded(self._size, np.uint8, free)
         return Operation(fixed_kernel("drain_ring"), lambda: arguments)

@@ -74,7 +74,8 @@ class Pathway:
         if self.stragglers:
             late = StepList(len(self.stragglers))
             yield Operation(fixed_kernel("timetable"), lambda: self.stragglers.arguments(late))
-            yield scope.operation(work, "list", buffers=lambda: {**late.as_due(), **extra}, only_if=late.count)
+            if work.targets:
+                yield scope.operation(work, "list", buffers=lambda: {**late.as_due(), **extra}, only_if=late.count)
 
         due = spikes
         if self._queue:
@@ -82,7 +83,8 @@ class Pathway:
             yield self._queue.operation(spikes, due)
         buffers = {**due.as_due(), "bounds": self._bounds, **extra}
         shape: Any = ("list", None) if self._mixed else ("fan", self.side)
-        yield self._in_order(scope).operation(work, *shape, buffers=lambda: buffers, only_if=due.count)
+        if work.targets:
+            yield self._in_order(scope).operation(work, *shape, buffers=lambda: buffers, only_if=due.count)
 
     def _in_order(self, scope: Scope) -> Scope:
         """The scope in this pathway's order. Its tables are large, so they outlive any one plan."""

@@ -80,7 +80,6 @@ class Scope:
                 None if column.uniform else _side(column, self.resolve(key)[1]),
                 constant=not column.changes,
                 signal=column.timing is not None,
-                watched=column.watched,
             )
             for key, column in self.columns(names).items()
         }

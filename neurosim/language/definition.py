@@ -175,7 +175,8 @@ class Definition:
                 if key not in self.foreign:
                     raise unknown("variable", key, self.foreign)
                 check_dimension(expression, self.foreign[key].dimension, self.dimensions)
-                if self.foreign[key].kind != "plain" or self.foreign[key].flags - {"parameter"}:
+                total = self.foreign[key]
+                if total.kind != "plain" or total.type is not float or total.flags - {"parameter"}:
                     raise InputError("the neuron must declare it as 'name : unit', without equation or flags")
                 self.summed[key] = self.expression(expression)
 

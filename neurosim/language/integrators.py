@@ -59,6 +59,11 @@ def choose_method(derivatives: Mapping[str, Expr], method: str | None) -> str:
     return "euler"
 
 
+def steadiest_method(derivatives: Mapping[str, Expr]) -> str:
+    """What to try after a blow-up. Euler has no stages that could overshoot an exponential upswing."""
+    return "euler" if _obstacle(derivatives, "exponential_euler") else "exponential_euler"
+
+
 def _obstacle(derivatives: Mapping[str, Expr], method: str) -> str | None:
     for variable, derivative in derivatives.items():
         noises = set(filter(is_noise, derivative.names))

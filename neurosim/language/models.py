@@ -59,14 +59,14 @@ class Model:
 
     def _check_names(self) -> None:
         for variable in self.variables.values():
-            sided = self.kind == "synapse" and variable.name.endswith(("_pre", "_post"))
+            sided = variable.name.endswith(("_pre", "_post"))
             if "summed" in variable.flags:
                 if not sided and variable.name != "target":
                     raise InputError(f"the summed variable {variable.name} must end in _post or _pre")
             elif variable.name in self._RESERVED or is_noise(variable.name):
                 raise InputError(f"the name {variable.name!r} is reserved")
             elif sided:
-                raise InputError(f"{variable.name}: names that end in _pre or _post belong to the neurons")
+                raise InputError(f"{variable.name}: the endings _pre and _post are reserved for synapses")
             elif "target's unit" in variable.flags and self.kind == "neuron":
                 raise InputError(f"{variable.name}: only a synapse has a target")
         for key in self.initial:

@@ -20,7 +20,7 @@ from neurosim.errors import InputError, SimulationError
 from neurosim.language.definition import Block, Definition
 from neurosim.language.expression import DT, TIME, Expr, Updates, contains, name, names_in, substitute, substitute_all
 from neurosim.language.functions import RANDOM
-from neurosim.language.integrators import integrate
+from neurosim.language.integrators import integrate, steadiest_method
 from neurosim.language.parser import parse_statements
 from neurosim.network.arguments import period_in_steps
 from neurosim.network.group import Group
@@ -69,7 +69,6 @@ class Component(Group):
                 raise InputError(f"{self}: the model's name {key!r} is taken by an attribute of the {self._KIND}")
             column = self._columns[key] = Column(size, shared="shared" in variable.flags)
             column.changes = variable.kind != "plain" or "automatic" in variable.flags
-            column.watched = key in definition.derivatives
         self._substeps = 1
         if definition.max_step and definition.method != "exact":
             self._substeps = math.ceil(self._network._clock.dt / definition.max_step * (1 - 1e-9))
@@ -199,7 +198,8 @@ class Component(Group):
         definition, scope = self._definition, self._scope()
         derivatives = self._moving(definition.derivatives)
         names = {key for key in names_in(derivatives.values()) if key in definition.dimensions or key[0] == "_"}
-        signals = [key for key, place in scope.places(names).items() if place.signal]
+        # Like all else of its neurons, their signals hold still through a synapse's step.
+        signals = [key for key, place in scope.places(names).items() if place.signal and key in definition.variables]
         span = DT if self._substeps == 1 else name("_substep")
         updates = integrate(derivatives, definition.method, span, definition.flagged("unless refractory"), signals)
         if self._substeps > 1:
@@ -220,7 +220,9 @@ class Component(Group):
                 column.expand()
 
     def _routine_operations(self, routine: Any) -> Iterator[Operation]:
-        if (work := self._work(routine.block)).targets:
+        # A shared variable changes once, not once for each synapse.
+        individual = [key for key, each in self._definition.foreign.items() if "shared" not in each.flags]
+        if (work := self._work(routine.block, foreign=individual)).targets and len(routine.group):
             scope = routine.group._scope().extended({"_interval": Column(1, routine.period * self._network._clock.dt)})
             yield scope.operation(self._encoded(work), period=routine.period)
 
@@ -260,7 +262,8 @@ class Component(Group):
                     cure = "Check its equation and inputs for a division by zero or growth without bound"
                     if definition.method != "exact":
                         cure += f". If they are sound, {definition.method!r} is unstable here: try a smaller dt"
-                        cure += ", or method='exponential_euler'" * (definition.method != "exponential_euler")
+                        if definition.method != (steadier := steadiest_method(definition.derivatives)):
+                            cure += f", or method={steadier!r}"
                 raise SimulationError(
                     f"{self}: {key}[{element}] became {values[element]} in the step at "
                     f"t = {join(clock.t - clock.dt, dimension.TIME)}. {cure}."

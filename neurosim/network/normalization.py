@@ -30,8 +30,13 @@ class Normalization:
 
     def __init__(self, projection: Projection, total: Any, mode: str, every: Any) -> None:
         post, weight = projection._ends["post"], projection._definition.variables.get("w")
-        if weight is None or weight.kind == "subexpression" or weight.flags & {"constant", "shared"}:
-            raise InputError("it needs a weight w that each synapse stores and that may change")
+        if (
+            weight is None
+            or weight.kind == "subexpression"
+            or weight.type is not float
+            or weight.flags & {"constant", "shared"}
+        ):
+            raise InputError("it needs a real weight w that each synapse stores and that may change")
         if not isinstance(mode, str) or mode not in _MODES:
             raise unknown("mode", mode, _MODES)
         with concerning("total"):

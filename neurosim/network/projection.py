@@ -164,12 +164,15 @@ class Projection(Component):
         """
         with concerning(f"{self}.normalize"):
             normalization = Normalization(self, total, mode, every)
-            self._claim(["w"])
+            if every is not None or self._columns["w"].timing:
+                self._claim(["w"])
         self._network._replan()
         if every is not None:
             self._routines.append(normalization)
             return
         self._network._recall_loans(self._columns["w"])
+        for reader in self._columns["w"].lazy_readers:
+            reader.settle()
         self._columns["w"].expand()
         for operation in normalization.operations():
             operation.bind()
@@ -278,7 +281,8 @@ class Projection(Component):
             "pre": self._work(self._definition.blocks["on_pre"], postponed=self._wiring.rings),
             "post": self._work(self._definition.blocks["on_post"]),
         }
-        return {side: work for side, work in works.items() if work.targets}
+        # A side whose statements are all frozen stays, because its spikes in flight must move on.
+        return {side: work for side, work in works.items() if self._definition.blocks[f"on_{side}"]}
 
     def _prepare(self) -> None:
         if longest := int(np.max(self._wiring.delays["post"])):
@@ -315,8 +319,8 @@ class Projection(Component):
                 yield (Phase.ON_PRE if side == "pre" else Phase.ON_POST), operation
         for key, ring in rings.items():
             clamped = "unless refractory" in self._definition.foreign[key].flags
-            free = self._resolve(refractory_flag(key))[0] if clamped else None
-            yield Phase.ON_PRE, ring.draining(self._resolve(key)[0], free)
+            free = self._resolve(refractory_flag(key))[0] if clamped else True
+            yield Phase.ON_PRE, ring.draining(self._resolve(key)[0], key not in self._frozen() and free)
 
 
 def _whole_steps(delays: Any, dt: float) -> np.ndarray:

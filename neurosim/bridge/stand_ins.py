@@ -1,0 +1,48 @@
+"""What Brian2 has no object for, as functions that it calls within its step."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neurosim.bridge.sheet import Sheet
+from neurosim.compiler.work import stem
+from neurosim.network.normalization import Normalization
+
+
+def normalizer(sheet: Sheet, normalization: Normalization) -> Callable[[], None]:
+    post: Any = sheet.scope.index("post")
+    totals = normalization.totals[post]
+
+    def normalize() -> None:
+        w = sheet.array("w")
+        sums = np.bincount(post, w)[post]
+        if normalization.mode == "subtractive":
+            w += (totals - sums) / np.bincount(post)[post]
+        else:
+            w *= np.divide(totals, sums, out=np.ones(len(w)), where=sums != 0)
+
+    return normalize
+
+
+def dendrite(sheet: Sheet, key: str, sent: str, clock: Any) -> Callable[[], None]:
+    """Brian2 has no dendritic delay: carry what `on_pre` sends to the neuron in Python."""
+    projection: Any = sheet.owner
+    post: Any = sheet.scope.index("post")
+    neurons, now = sheet.sides["post"], sheet.scope.clock.step
+    delays = np.broadcast_to(np.rint(projection._read("dendritic_delay") / sheet.scope.clock.dt), len(post)).astype(int)
+    waiting: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(neurons.scope.size))
+    if ring := projection._wiring.rings.get(key):
+        waiting.update(enumerate(ring.upcoming(now), now))
+    clamped = "unless refractory" in sheet.definition.foreign[key].flags
+
+    def carry() -> None:
+        step, amounts = int(clock.timestep[:]), sheet.object.variables[sent].get_value()
+        for synapse in np.flatnonzero(amounts):
+            waiting[step + delays[synapse]][post[synapse]] += amounts[synapse]
+        amounts[:] = 0
+        if step in waiting and key not in projection._frozen():
+            neurons.array(stem(key))[:] += waiting.pop(step) * (neurons.array("not_refractory") if clamped else 1)
+
+    return carry
