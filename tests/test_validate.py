@@ -259,6 +259,30 @@ def one_signal_under_two_methods(net):
     net.connect(cells, cells, ns.SynapseModel("dz/dt = (a_post - z)/ms : 1"))
 
 
+HEAVY = ns.SynapseModel(
+    "w : 1\ndx/dt = -x/(20*ms) : 1 (event-driven)\ndy/dt = -y/tau : 1 (event-driven)",
+    on_pre="target += w**0.7; g_inh_pre += 0.01*nS; x += 1; w = clip(w - 0.01*y*w**0.4 + 0.001*randn(), 0, 1)",
+    on_post="y += 1; w = clip(w + 0.01*x*exp(-w), 0, 1)",
+    parameters={"tau": ns.Uniform(10 * ms, 30 * ms)},
+)
+
+
+@scenario
+def heavy_maths_in_lanes(net):
+    cells = driven(net, 37)
+    plastic(net, cells, cells, HEAVY)
+    plastic(net, cells, cells, HEAVY, delay="2*rand()*ms", dendritic_delay="rand()*ms")
+
+
+@scenario
+def dense_projections(net):
+    cells = driven(net, 37)
+    plastic(net, cells[::2], cells[3:22], HEAVY, ns.AllToAll(), delay=1 * ms)
+    plastic(net, cells[5:], cells[36], pattern=ns.AllToAll())
+    plastic(net, cells, cells[20:], pattern=ns.AllToAll(), dendritic_delay=1 * ms)
+    net.connect(cells[:9], cells[1:34], target="v", w=ns.Normal(0 * mV, 0.3 * mV))
+
+
 @scenario
 def names_that_brian2_reserves(net):
     model = ns.NeuronModel(

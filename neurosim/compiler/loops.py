@@ -1,4 +1,4 @@
-"""The loops around a piece of work. Three shapes serve every model."""
+"""The loops around a piece of work. Three shapes serve every model, each with scalars or with lanes."""
 
 import functools
 import re
@@ -6,50 +6,68 @@ import textwrap
 from collections.abc import Mapping
 from typing import Literal
 
+from neurosim.compiler.algebra import without_small_powers
 from neurosim.compiler.work import Place, Work, stem
 from neurosim.compiler.writer import Kernel, Level, Writer
 from neurosim.errors import InputError
-from neurosim.language.expression import DT, ZERO, Expr, apply, name
+from neurosim.language.expression import DT, Expr, apply, name, walk
+from neurosim.language.functions import TRANSCENDENTAL
 
-# How a loop's element `k` finds its index on a side: it is k, k plus an offset, or in a table.
-Access = Literal["same", "offset", "table"]
+# How a loop's element `k` finds its index on a side: it is k, k plus an offset, or in a table. In a
+# "dense" fan, every neuron's synapses reach the same range, which begins at an offset.
+Access = Literal["same", "offset", "table", "dense"]
 
-# "sweep": every element. "list": the elements in `due`. "fan": all synapses of each neuron in `due`.
-Shape = Literal["sweep", "list", "fan"]
+# "sweep": every element. "list": the elements in `due`, which all differ. "queue": likewise, but
+# they may repeat. "fan": all synapses of each neuron in `due`.
+Shape = Literal["sweep", "list", "queue", "fan"]
 
 _ARGUMENTS = re.compile(
-    r"\b(a\d+|size|stream|due|due_count|bounds|spikes|taken|out\d+|ring\d+|ring_\w+|\w+_(?:indices|table|width|offset))\b"
+    r"\b(a\d+|size|stream|due|due_count|bounds|spikes|taken|out\d+|ring\d+|\w+_(?:table|width|offset|mask|stride))\b"
 )
+_SLOW_ALONE = {*TRANSCENDENTAL, "power", "randn", "entry"}
 
-# Lanes past the last element may hold anything, so each vector's values are tested one turn late,
-# and those of the last after the loop, under a mask.
+# Lanes past the last element may hold anything. A sweep spares itself a mask in each turn by testing
+# each vector's values one turn late, and only those of the last, after the loop, under the mask.
 _VECTOR_SWEEP = """\
-k = span(0)
-faults = watched = spread(0.0)
+inside = below(span(0), 0)
+watched = spread(0.0)
 for vector in range((size + LANES - 1) // LANES):
     first = vector * LANES
     k = span(first)
+    inside = below(k, size)
     faults = tainted(faults, watched)
 {element}
-if packed(not_finite(tainted(faults, select(below(k, size), watched, 0.0)))):
-    health = divide(0.0, 0.0)"""
+faults = tainted(faults, select(inside, watched, 0.0))"""
 
-_REPORT = "return NOT_FINITE if not_finite(health) else 0"
+_VECTOR_LIST = """\
+count = load(due_count, 0)
+for first in range(0, count, LANES):
+    inside = below(span(first), count)
+    k = index_or(inside, load(due, span(first)), 0)
+{element}"""
 
-_LOOPS = {
-    "sweep": "for k in range(size):\n{element}",
-    "list": "for n in range(load(due_count, 0)):\n    k = load(due, n)\n{element}",
-    "fan": """\
+_FAN = """\
 for n in range(load(due_count, 0)):
     first = load(bounds, load(due, n))
 {row_prefetches}
 for n in range(load(due_count, 0)):
     neuron = load(due, n)
+    start, stop = load(bounds, neuron), load(bounds, neuron + 1)
 {spike}
-    for k in range(load(bounds, neuron), load(bounds, neuron + 1)):
+    for %s
 {element}
-{after_spike}""",
+{after_spike}"""
+
+_LOOPS = {
+    ("sweep", False): "for k in range(size):\n{element}",
+    ("sweep", True): _VECTOR_SWEEP,
+    ("list", False): "for n in range(load(due_count, 0)):\n    k = load(due, n)\n{element}",
+    ("list", True): _VECTOR_LIST,
+    ("fan", False): _FAN % "k in range(start, stop):",
+    ("fan", True): _FAN
+    % "first in range(start, stop, LANES):\n        k = span(first)\n        inside = below(k, stop)",
 }
+_LOOPS["queue", False] = _LOOPS["list", False]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -74,16 +92,23 @@ class _Loop:
         fan_side: str | None,
     ) -> None:
         self.work, self.places, self.accesses, self.shape, self.fan_side = work, places, accesses, shape, fan_side
-        # Lanes cannot write through a table, because two of them may name the same place.
-        self.vector = shape == "sweep" and all(self._access(key) != "table" for key in work.writes)
         self.writer = Writer(places, self._index, self._load_level, derive=shape == "sweep")
+        self.vector = self._suits_lanes()
         self.indices: dict[str, str] = {}
         self.effects: dict[Level, list[str]] = {level: [] for level in Level}
         self.watched: dict[Level, list[str]] = {level: [] for level in Level}
 
-    def _access(self, identifier: str) -> Access | None:
-        side = self.places[identifier].side
-        return None if side in (None, self.fan_side) else self.accesses[side]
+    def _suits_lanes(self) -> bool:
+        """Lanes must not depend on each other. Around spikes, they pay only without indices or for heavy maths."""
+        sides = {self.places[key].side for key in self.work.writes if self._store_level(key) is Level.ELEMENT}
+        if self.shape == "sweep":
+            return all(self.accesses[str(side)] != "table" for side in sides)
+        if self.shape == "queue" or sides - {"own"} or any(not self.places[key].side for key in self.work.increments):
+            return False
+        if "dense" in self.accesses.values():
+            return True
+        nodes = walk(map(without_small_powers, self.work.expressions))
+        return any(node.op in _SLOW_ALONE and self.writer.level(node) is Level.ELEMENT for node in nodes)
 
     def _index(self, side: str) -> str:
         if side == self.fan_side:
@@ -91,10 +116,10 @@ class _Loop:
         if self.accesses[side] == "same":
             return "k"
         if side not in self.indices:
-            if self.accesses[side] == "offset":
-                code = f"span(first + {side}_offset)" if self.vector else f"k + {side}_offset"
-            else:
-                code = f"load({side}_indices, k)" if self.vector else f"entry({side}_table, {side}_width, k)"
+            code = f"entry({side}_table, {side}_width, k)"
+            if self.accesses[side] != "table":
+                shift = f"{side}_offset" + " - start" * (self.accesses[side] == "dense")
+                code = f"span(first + {shift})" if self.vector else f"k + {shift}"
             self.indices[side] = self.writer.emit(Level.ELEMENT, code)
         return self.indices[side]
 
@@ -110,30 +135,31 @@ class _Loop:
         written = [*self.work.writes, *self.work.increments]
         if identifier in written:
             return self._store_level(identifier)
-        if stem(identifier) != identifier and any(stem(key) == stem(identifier) != key for key in written):
-            return Level.ELEMENT if self.shape != "sweep" or self.places[identifier].side else Level.STEP
         side = self.places[identifier].side
+        if stem(identifier) != identifier and any(stem(key) == stem(identifier) != key for key in written):
+            return Level.ELEMENT if self.shape != "sweep" or side else Level.STEP  # both may be one array
         return Level.STEP if side is None else Level.SPIKE if side == self.fan_side else Level.ELEMENT
-
-    def _inside(self, if_inside: str, otherwise: str) -> str:
-        """Keep the lanes past the last element from having an effect."""
-        return f"select(below(k, size), {if_inside}, {otherwise})" if self.vector else if_inside
 
     def _write(self, key: str, expression: Expr) -> None:
         level, writer = self._store_level(key), self.writer
         if writer.level(expression) > level:
             raise InputError(f"{key} is shared, so it cannot depend on values that differ between elements")
-        value = writer.value(expression)
+        value, position = writer.value(expression), writer.position(key)
         if key != "not_refractory":
             self.watched[level].append(value)
-        if self._access(key) == "offset":
-            value = self._inside(value, writer.value(name(key)))
-        self.effects[level].append(f"store({writer.pointer(key)}, {writer.position(key)}, {value})")
+        if self.vector and level is Level.ELEMENT:
+            # Lanes past the end go to the array's padding, or else put back what they found.
+            access = self.accesses[str(self.places[key].side)]
+            if access == "table" or self.shape == "list":
+                position = f"index_or(inside, {position}, size)"
+            elif access == "offset" or self.shape == "fan":
+                value = f"select(inside, {value}, {writer.value(name(key))})"
+        self.effects[level].append(f"store({writer.pointer(key)}, {position}, {value})")
 
     def _increment(self, expression: Expr, pointer: str, position: str) -> None:
         amount = self.writer.value(expression)
         self.watched[max(Level.STEP, self.writer.level(expression))].append(amount)
-        amount = self._inside(amount, self.writer.value(ZERO)) if self.vector else amount
+        amount = f"select(inside, {amount}, 0.0)" if self.vector else amount
         self.effects[Level.ELEMENT].append(f"accumulate({pointer}, {position}, {amount})")
 
     def _gather_effects(self) -> None:
@@ -144,8 +170,8 @@ class _Loop:
             self._increment(expression, writer.pointer(key), writer.position(key))
         for number, (key, expression) in enumerate(work.postponed.items()):
             wait = writer.value(apply("timestep", name("dendritic_delay"), DT))
-            slot = f"((step + integer({wait})) & ring_mask) * ring_stride"
-            self._increment(expression, f"ring{number}", f"{slot} + {writer.position(key)}")
+            position = f"ring_position(step, {wait}, ring_mask, ring_stride, {writer.position(key)})"
+            self._increment(expression, f"ring{number}", position)
         self.watched[Level.ELEMENT].extend(map(writer.value, work.checks))
         if work.spike is not None:
             self.effects[Level.ELEMENT].append(f"store(spikes, vector, packed({writer.value(work.spike)}))")
@@ -162,34 +188,37 @@ class _Loop:
 
     def _prefetches(self) -> list[str]:
         """Postsynaptic spikes reach synapses all over memory, so ask for them well ahead."""
-        if self.shape == "sweep" or self.accesses["own"] != "table":
+        if self.shape != "fan" or self.accesses["own"] != "table":
             return []
-        later = "k + AHEAD" if self.shape == "fan" else "load(due, min(n + AHEAD, load(due_count, 0) - 1))"
         pointers = [each for each, key in self.writer.kernel.arrays.items() if self.places[key].side == "own"]
-        return [f"ahead = entry(own_table, own_width, {later})", *(f"prefetch({each}, ahead)" for each in pointers)]
+        ahead = f"ahead = entry(own_table, own_width, {'span(first + AHEAD)' if self.vector else 'k + AHEAD'})"
+        return [ahead, *(f"prefetch({each}, ahead)" for each in pointers)]
 
     def _watch(self, level: Level) -> list[str]:
         """One test for all values: their sum is finite only if each is."""
         if not self.watched[level]:
             return []
         total = functools.reduce("add({}, {})".format, self.watched[level])
-        if self.vector and level is Level.ELEMENT:
+        if not self.vector or level is not Level.ELEMENT:
+            return [f"health = tainted(health, {total})"]
+        if self.shape == "sweep":
             return [f"watched = spread({total})"]
-        return [f"health = tainted(health, {total})"]
+        return [f"faults = tainted(faults, select(inside, {total}, 0.0))"]
 
     def kernel(self) -> Kernel:
         self._gather_effects()
         before = self.writer.lines
         after = {level: self.effects[level] + self._watch(level) for level in Level}
-        loop = (_VECTOR_SWEEP if self.vector else _LOOPS[self.shape]).format(
+        element = [*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT]]
+        loop = _LOOPS[self.shape, self.vector].format(
             row_prefetches=_indented(self._row_prefetches(), 1),
             spike=_indented(before[Level.SPIKE], 1),
-            element=_indented(
-                [*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT], "pass"], 1 + (self.shape == "fan")
-            ),
+            element=_indented(element or ["pass"], 1 + (self.shape == "fan")),
             after_spike=_indented(after[Level.SPIKE], 1),
         )
-        body = _indented(["health = 0.0", *before[Level.STEP], loop, *after[Level.STEP], _REPORT], 1)
+        start = ["health, faults = 0.0, spread(0.0)", *before[Level.STEP]]
+        report = "return NOT_FINITE if packed(not_finite(add(health, faults))) else 0"
+        body = _indented([*start, loop, *after[Level.STEP], report], 1)
         arguments = dict.fromkeys(_ARGUMENTS.findall(body))
         self.writer.kernel.source = f"def kernel({', '.join(['step', *arguments])}):\n{body}\n"
         return self.writer.kernel

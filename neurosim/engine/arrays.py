@@ -9,7 +9,7 @@ from neurosim.primitives import AHEAD, LANES
 
 CHUNK = 2**16  # elements that NumPy handles at a time, where whole arrays would not fit in the cache
 _CACHE_LINE = 64
-_OVERHANG = max(2 * LANES, AHEAD + 2)
+_OVERHANG = AHEAD + 2 * LANES
 _staggers = itertools.cycle(range(0, 4096, 7 * _CACHE_LINE))
 
 

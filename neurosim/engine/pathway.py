@@ -30,11 +30,14 @@ class Pathway:
     Args:
         side: "pre" or "post".
         neurons: Each synapse's neuron on that side, out of `population` many.
+        partners: Each synapse's neuron on the other side.
         delays: Steps; one number for all synapses, or one for each.
         stragglers: Arrivals at single synapses that were under way when the delays changed.
     """
 
-    def __init__(self, side: str, neurons: np.ndarray, population: int, delays: Any, stragglers: Timetable) -> None:
+    def __init__(
+        self, side: str, neurons: np.ndarray, partners: np.ndarray, population: int, delays: Any, stragglers: Timetable
+    ) -> None:
         self.side = side
         self.stragglers = stragglers
         order = order_by_neuron(neurons, delays)
@@ -43,6 +46,7 @@ class Pathway:
         self._population = population
         self._bounds = np.zeros(population + 1, np.int64)
         np.cumsum(np.bincount(neurons, minlength=population), out=self._bounds[1:])
+        self._dense = order is None and _is_dense(np.diff(self._bounds), partners)
         self._mixed = np.ndim(delays) > 0
         self._queue: Calendar | DelayLine | None = None
         if self._mixed:
@@ -75,7 +79,7 @@ class Pathway:
             late = StepList(len(self.stragglers))
             yield Operation(fixed_kernel("timetable"), lambda: self.stragglers.arguments(late))
             if work.targets:
-                yield scope.operation(work, "list", buffers=lambda: {**late.as_due(), **extra}, only_if=late.count)
+                yield scope.operation(work, "queue", buffers=lambda: {**late.as_due(), **extra}, only_if=late.count)
 
         due = spikes
         if self._queue:
@@ -84,7 +88,15 @@ class Pathway:
         buffers = {**due.as_due(), "bounds": self._bounds, **extra}
         shape: Any = ("list", None) if self._mixed else ("fan", self.side)
         if work.targets:
-            yield self._in_order(scope).operation(work, *shape, buffers=lambda: buffers, only_if=due.count)
+            dense = self._dense and not self._mixed and not work.postponed
+            yield self._in_order(scope).operation(work, *shape, buffers=lambda: buffers, dense=dense, only_if=due.count)
+
+    def on_all(self, scope: Scope, work: Work, **options: Any) -> Operation:
+        """Do `work` at every synapse, neuron by neuron. For a sum, that beats a sweep with its two indices."""
+        neurons = np.flatnonzero(np.diff(self._bounds)).astype(np.int32)
+        buffers = {"due": neurons, "due_count": np.array([len(neurons)]), "bounds": self._bounds}
+        ordered = self._in_order(scope)
+        return ordered.operation(work, "fan", self.side, buffers=lambda: buffers, dense=self._dense, **options)
 
     def _in_order(self, scope: Scope) -> Scope:
         """The scope in this pathway's order. Its tables are large, so they outlive any one plan."""
@@ -97,6 +109,14 @@ class Pathway:
             return self._tables[side]
 
         return replace(ordered, index=index)
+
+
+def _is_dense(lengths: np.ndarray, partners: np.ndarray) -> bool:
+    """Whether every neuron that has synapses has one for each of the same range of partners, in order."""
+    width = int(lengths.max())
+    if not width or not np.isin(lengths, (0, width)).all():
+        return False
+    return bool((partners.reshape(-1, width) == int(partners[0]) + np.arange(width)).all())
 
 
 def no_stragglers() -> Timetable:

@@ -96,22 +96,26 @@ class Scope:
         fan_side: str | None = None,
         *,
         buffers: Callable[[], dict[str, Any]] = dict,
+        dense: bool = False,
         **options: Any,
     ) -> Operation:
-        """The operation that does `work` here. `buffers` gives the arguments that the loop's shape needs."""
+        """The operation that does `work` here. `buffers` gives the arguments that the loop's shape needs.
+
+        In a `dense` fan, all neurons reach the same range of neurons on the other side.
+        """
         places = self.places(work.names)
         sides = sorted({"own", *(place.side for place in places.values() if place.side)} - {fan_side})
         accesses = {side: _access(self.index(side)) for side in sides}
+        if dense:
+            accesses |= dict.fromkeys(accesses.keys() & {"pre", "post"}, "dense")
         kernel = write_kernel(work, tuple(places.items()), tuple(accesses.items()), shape, fan_side)
         precomputed = kernel.constants | kernel.derived
 
         structure: dict[str, Any] = {"size": self.size, "stream": self.stream}
         for side in sides:
-            index = self.index(side)
-            if isinstance(index, range):
-                structure[f"{side}_offset"] = index.start
-            elif index is not None and f"{side}_indices" in kernel.source:
-                structure[f"{side}_indices"] = padded(len(index), np.int32, index)
+            index: Any = self.index(side)
+            if accesses[side] in ("offset", "dense"):
+                structure[f"{side}_offset"] = index.start if isinstance(index, range) else int(index[0])
             elif index is not None:
                 structure[f"{side}_table"], structure[f"{side}_width"] = table_bytes(index)
 

@@ -44,7 +44,8 @@ class Wiring:
 
     def pathway(self, side: str) -> Pathway:
         if side not in self._pathways:
-            arguments = self._tables[side], self._sizes[side], self.delays[side], self._stragglers[side]
+            partners = self._tables["post" if side == "pre" else "pre"]
+            arguments = self._tables[side], partners, self._sizes[side], self.delays[side], self._stragglers[side]
             self._pathways[side] = Pathway(side, *arguments)
         return self._pathways[side]
 

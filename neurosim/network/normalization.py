@@ -26,7 +26,7 @@ _MODES = {
 
 
 class Normalization:
-    """Three sweeps: clear the sums, add up the weights, and correct them."""
+    """Three passes: clear the sums, add up the weights, and correct them."""
 
     def __init__(self, projection: Projection, total: Any, mode: str, every: Any) -> None:
         post, weight = projection._ends["post"], projection._definition.variables.get("w")
@@ -55,5 +55,6 @@ class Normalization:
         neurons = projection._ends["post"]._owner._scope().extended({"_sum": sums})
         synapses = projection._scope().extended({"_sum": sums, "_total": Column(size, self.totals)}, "post")
         yield neurons.operation(Work(writes={"_sum": ZERO}), period=self.period)
-        for work in (Work(increments={"_sum": _W}), Work(writes={"w": _MODES[self.mode]})):
-            yield synapses.operation(projection._encoded(work), period=self.period)
+        adding, correcting = Work(increments={"_sum": _W}), Work(writes={"w": _MODES[self.mode]})
+        yield projection._pathway("pre").on_all(synapses, projection._encoded(adding), period=self.period)
+        yield synapses.operation(projection._encoded(correcting), period=self.period)

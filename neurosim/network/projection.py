@@ -306,7 +306,7 @@ class Projection(Component):
         for key, expression in self._definition.summed.items():
             if (members := self._network._cleared_by(self, key)) is not None:
                 yield Phase.SUM, members._scope().operation(Work(writes={stem(key): ZERO}))
-            yield Phase.SUM, scope.operation(Work(increments={key: expression}))
+            yield Phase.SUM, self._pathway("pre").on_all(scope, Work(increments={key: expression}))
         for operation in self._substep_operations(self._integration()):
             yield Phase.INTEGRATE_SYNAPSES, operation
 

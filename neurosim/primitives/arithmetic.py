@@ -28,6 +28,7 @@ floor_divide = _binary(lambda x, y: (x / y).call("floor"))
 timestep = _binary(lambda time, dt: ((time + 1e-3 * dt) / dt).call("trunc"))
 
 integer = elementwise(INT, result=INT)(lambda x: x)
+index_or = elementwise(BOOL, INT, INT, result=INT)(where)
 below = elementwise(INT, INT, result=BOOL)(operator.lt)
 
 
@@ -61,3 +62,9 @@ def tainted(health: Value, x: Value) -> Value:
     if health.vector:
         return x.fma(0, health)
     return (health.bits() | (x - x).bits()).bits()  # a scalar loop is too short to hide the latency of fma
+
+
+@elementwise(INT, INT, INT, INT, INT, result=INT)
+def ring_position(step: Value, wait: Value, mask: Value, stride: Value, index: Value) -> Value:
+    """Where an element's input goes in a ring of rows, one for each step to come."""
+    return ((step + wait) & mask) * stride + index

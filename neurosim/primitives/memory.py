@@ -64,17 +64,24 @@ def _address(builder: ir.IRBuilder, pointer: Any, index: Any, kind: Any) -> Any:
     return address
 
 
-def _lanes_of(builder: ir.IRBuilder, vector: Any) -> list[Any]:
-    return [builder.extract_element(vector, INT(lane)) for lane in range(LANES)]
+def _lanes_of(builder: ir.IRBuilder, value: Any) -> list[Any]:
+    """Scattered places are reached one lane at a time, which is no slower than the gather instruction."""
+    if not isinstance(value.type, ir.VectorType):
+        return [value]
+    return [builder.extract_element(value, INT(lane)) for lane in range(LANES)]
+
+
+def _vector_of(builder: ir.IRBuilder, lanes: list[Any]) -> Any:
+    vector = ir.VectorType(lanes[0].type, LANES)(ir.Undefined)
+    for lane, value in enumerate(lanes):
+        vector = builder.insert_element(vector, value, INT(lane))
+    return vector
 
 
 @primitive(lambda pointer, index: typed(_held(pointer), is_vector(index)))
 def load(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any) -> Any:
     if isinstance(kinds[1], Lanes):
-        # Single loads match the gather instruction on the processors where that is fast.
-        value = ir.VectorType(pointer.type.pointee, LANES)(ir.Undefined)
-        for lane, each in enumerate(_lanes_of(builder, index)):
-            value = builder.insert_element(value, builder.load(builder.gep(pointer, [each])), INT(lane))
+        value = _vector_of(builder, [builder.load(builder.gep(pointer, [each])) for each in _lanes_of(builder, index)])
     else:
         value = builder.load(_address(builder, pointer, index, kinds[1]), align=1)
     return Value.of(builder, value, kinds[0].dtype, False).ir
@@ -82,38 +89,52 @@ def load(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any) -> Any:
 
 @_always(types.none)
 def store(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, value: Any) -> None:
-    """Store at an integer or a span."""
     stored = Value.of(builder, value, kinds[2], is_vector(kinds[1])).to(_held(kinds[0]))
     if stored.element != pointer.type.pointee:
         stored = stored.cast("trunc", pointer.type.pointee)
-    builder.store(stored.ir, _address(builder, pointer, index, kinds[1]), align=1)
+    if isinstance(kinds[1], Lanes):
+        for each, lane in zip(_lanes_of(builder, index), _lanes_of(builder, stored.ir), strict=True):
+            builder.store(lane, builder.gep(pointer, [each]))
+    else:
+        builder.store(stored.ir, _address(builder, pointer, index, kinds[1]), align=1)
 
 
 @_always(types.none)
 def accumulate(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, amount: Any) -> None:
     """Add at each index in turn, so that repeated indices all count."""
-    vector = is_vector(kinds[1])
-    pair = Value.of(builder, index, kinds[1], vector).ir, Value.of(builder, amount, kinds[2], vector).to(FLOAT).ir
-    for where, what in zip(*(_lanes_of(builder, each) for each in pair), strict=True) if vector else [pair]:
+    vector = is_vector(kinds[1]) or is_vector(kinds[2])
+    indices, amounts = Value.of(builder, index, kinds[1], vector), Value.of(builder, amount, kinds[2], vector).to(FLOAT)
+    if isinstance(kinds[1], Span):
+        address = _address(builder, pointer, index, kinds[1])
+        builder.store(builder.fadd(builder.load(address, align=1), amounts.ir), address, align=1)
+        return
+    for where, what in zip(_lanes_of(builder, indices.ir), _lanes_of(builder, amounts.ir), strict=True):
         address = builder.gep(pointer, [where])
         builder.store(builder.fadd(builder.load(address), what), address)
 
 
-@_always(types.int64)
-def entry(builder: ir.IRBuilder, _: Any, table: Any, width: Any, position: Any) -> Any:
+@primitive(lambda table, width, position: typed(INT, is_vector(position)))
+def entry(builder: ir.IRBuilder, kinds: Any, table: Any, width: Any, position: Any) -> Any:
     """An entry of a table whose entries are `width` bytes wide, two or four.
 
     The width is data, so that a population that outgrows 16 bits needs no new kernel.
     """
-    address = builder.bitcast(builder.gep(table, [builder.mul(position, width)]), _WORD.as_pointer())
     keep = builder.sub(builder.shl(INT(1), builder.shl(width, INT(3))), INT(1))
-    return builder.and_(builder.zext(builder.load(address, align=1), INT), keep)
+
+    def at(each: Any) -> Any:
+        address = builder.bitcast(builder.gep(table, [builder.mul(each, width)]), _WORD.as_pointer())
+        return builder.and_(builder.zext(builder.load(address, align=1), INT), keep)
+
+    if isinstance(kinds[2], Span):
+        return _vector_of(builder, [at(builder.add(position, INT(lane))) for lane in range(LANES)])
+    return _vector_of(builder, list(map(at, _lanes_of(builder, position)))) if is_vector(kinds[2]) else at(position)
 
 
 @_always(types.none)
 def prefetch(builder: ir.IRBuilder, _: Any, pointer: Any, index: Any) -> None:
-    address = builder.bitcast(builder.gep(pointer, [index]), _BYTE.as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
+    for each in _lanes_of(builder, index):
+        address = builder.bitcast(builder.gep(pointer, [each]), _BYTE.as_pointer())
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
 
 
 def any_lane(condition: Value) -> Any:
