@@ -63,10 +63,9 @@ def coba(scale, method="euler", delay=0.8 * ms):
     )
 
 
-def hh(scale):
-    n_exc = round(3200 * scale)
-    cells = b2.NeuronGroup(
-        round(4000 * scale),
+def _traub_miles_cells(n):
+    return b2.NeuronGroup(
+        n,
         """dv/dt = (10*nS*(-60*mV - v) + 20*uS*m**3*h*(50*mV - v) + 6*uS*n**4*(-90*mV - v)
                     - g_exc*v + g_inh*(-80*mV - v)) / (200*pF) : volt
            u = v/mV + 63 : 1
@@ -77,6 +76,11 @@ def hh(scale):
            dg_inh/dt = -g_inh / (10*ms) : siemens""",
         threshold="v > -20*mV", refractory=3 * ms, method="exponential_euler",
     )  # fmt: skip
+
+
+def hh(scale):
+    n_exc = round(3200 * scale)
+    cells = _traub_miles_cells(round(4000 * scale))
     cells.v = "(-65 + 5*randn()) * mV"
     cells.g_exc = "(40 + 15*randn()) * nS"
     cells.g_inh = "(200 + 120*randn()) * nS"
@@ -226,9 +230,86 @@ def noisy(scale):
     return cells, [exc, inh], 3 * second
 
 
+def _beside_coba(scale, **rule):
+    n_exc = round(3200 * scale)
+    cells = _conductance_cells(round(4000 * scale))
+    plastic = _random_projection(cells[:n_exc], cells, 64, delay=1 * ms, **rule)
+    plastic.w = 0.5
+    excitation = _random_projection(cells[:n_exc], cells, 64, on_pre="g_exc += 2*nS", delay=1 * ms)
+    inhibition = _random_projection(cells[n_exc:], cells, 16, on_pre="g_inh += 51*nS", delay=1 * ms)
+    return cells, [plastic, excitation, inhibition], 3 * second
+
+
+def power_law(scale):
+    return _beside_coba(
+        scale,
+        model="""w : 1
+                 dx/dt = -x / (20*ms) : 1 (event-driven)
+                 dy/dt = -y / (20*ms) : 1 (event-driven)""",
+        on_pre="g_exc += 4*nS*w; x += 1; w = clip(w - 0.001*w**0.4*y, 0, 1)",
+        on_post="y += 1; w = clip(w + 0.001*(1 - w)**0.4*x, 0, 1)",
+    )
+
+
+def own_windows(scale):
+    cells, parts, duration = _beside_coba(
+        scale,
+        model="""w : 1
+                 tau_plus : second (constant)
+                 tau_minus : second (constant)
+                 dx/dt = -x / tau_plus : 1 (event-driven)
+                 dy/dt = -y / tau_minus : 1 (event-driven)""",
+        on_pre="g_exc += 4*nS*w; x += 1; w = clip(w - 0.00525*y, 0, 1)",
+        on_post="y += 1; w = clip(w + 0.005*x, 0, 1)",
+    )
+    parts[0].tau_plus = parts[0].tau_minus = "(10 + 20*rand()) * ms"
+    return cells, parts, duration
+
+
+def dense(scale):
+    inputs, cells = b2.PoissonGroup(784, 0 * Hz), _conductance_cells(round(400 * scale))
+    inputs.rates = "60*Hz * rand()"
+    forward = b2.Synapses(inputs, cells, "w : siemens", on_pre="g_exc += w")
+    lateral = b2.Synapses(cells, cells, on_pre=f"g_inh += {0.1 / scale}*nS")
+    forward.connect()
+    lateral.connect()
+    forward.w = "0.05*nS * rand()"
+    return cells, [inputs, forward, lateral], 10 * second
+
+
+def izhikevich(scale):
+    cells = b2.NeuronGroup(
+        round(1000 * scale),
+        """dv/dt = (0.04*v**2 + 5*v + 140 - u + I) / ms : 1
+           du/dt = 0.02*(0.2*v - u) / ms : 1
+           I : 1 (constant)""",
+        threshold="v > 30", reset="v = -65; u += 8", method="euler",
+    )  # fmt: skip
+    cells.v, cells.u, cells.I = -65, -13, "4 + 3*rand()"
+    synapses = _random_projection(cells, cells, 100, model="w : 1", on_pre="v += w", delay="20*ms * rand()")
+    synapses.w = "randn()"
+    return cells, [synapses], 20 * second
+
+
+def gap_junctions(scale):
+    equations = "dv/dt = (1.2 + I - v) / (10*ms) : 1\nI : 1"
+    cells = b2.NeuronGroup(round(2000 * scale), equations, threshold="v > 1", reset="v = 0", method="exact")
+    cells.v = "rand()"
+    junctions = _random_projection(cells, cells, 50, model="w : 1\nI_post = w*(v_pre - v_post) : 1 (summed)")
+    junctions.w = "0.01*rand()"
+    return cells, [junctions], 1 * second
+
+
+def hh_single(scale):
+    cells = _traub_miles_cells(max(1, round(scale)))
+    cells.v = -65 * mV
+    return cells, [], 100 * second
+
+
 _MIXED = "(0.1 + 4.9*rand()) * ms"
 NETWORKS = {
     **{each.__name__: each for each in (cuba, coba, hh, song, vogels, brunel_stdp, adex, triplet, noisy)},
+    **{each.__name__: each for each in (power_law, dense, izhikevich, own_windows, gap_junctions, hh_single)},
     "coba_delays": lambda scale: coba(scale, delay=_MIXED),
     "triplet_delays": lambda scale: triplet(scale, delay=_MIXED),
     "coba_rk4": lambda scale: coba(scale, method="rk4"),

@@ -49,20 +49,22 @@ def coba(net, scale, method="euler", delay=0.8 * ms):
     return cells, 10 * second
 
 
+_TRAUB_MILES = ns.NeuronModel(
+    """dv/dt = (10*nS*(-60*mV - v) + 20*uS*m**3*h*(50*mV - v) + 6*uS*n**4*(-90*mV - v)
+                - g_exc*v + g_inh*(-80*mV - v)) / (200*pF) : volt
+       u = v/mV + 63 : 1
+       dm/dt = (1.28/exprel((13 - u)/4)*(1 - m) - 1.4/exprel((u - 40)/5)*m) / ms : 1
+       dn/dt = (0.16/exprel((15 - u)/5)*(1 - n) - 0.5*exp((10 - u)/40)*n) / ms : 1
+       dh/dt = (0.128*exp((17 - u)/18)*(1 - h) - 4/(1 + exp((40 - u)/5))*h) / ms : 1
+       dg_exc/dt = -g_exc / (5*ms) : siemens
+       dg_inh/dt = -g_inh / (10*ms) : siemens""",
+    threshold="v > -20*mV", refractory=3 * ms, method="exponential_euler",
+)  # fmt: skip
+
+
 def hh(net, scale):
     """Traub-Miles Hodgkin-Huxley network (Brette et al. 2007, benchmark 3)."""
-    model = ns.NeuronModel(
-        """dv/dt = (10*nS*(-60*mV - v) + 20*uS*m**3*h*(50*mV - v) + 6*uS*n**4*(-90*mV - v)
-                    - g_exc*v + g_inh*(-80*mV - v)) / (200*pF) : volt
-           u = v/mV + 63 : 1
-           dm/dt = (1.28/exprel((13 - u)/4)*(1 - m) - 1.4/exprel((u - 40)/5)*m) / ms : 1
-           dn/dt = (0.16/exprel((15 - u)/5)*(1 - n) - 0.5*exp((10 - u)/40)*n) / ms : 1
-           dh/dt = (0.128*exp((17 - u)/18)*(1 - h) - 4/(1 + exp((40 - u)/5))*h) / ms : 1
-           dg_exc/dt = -g_exc / (5*ms) : siemens
-           dg_inh/dt = -g_inh / (10*ms) : siemens""",
-        threshold="v > -20*mV", refractory=3 * ms, method="exponential_euler",
-    )  # fmt: skip
-    cells = net.neurons(round(4000 * scale), model, v=ns.Normal(-65 * mV, 5 * mV))
+    cells = net.neurons(round(4000 * scale), _TRAUB_MILES, v=ns.Normal(-65 * mV, 5 * mV))
     cells.g_exc, cells.g_inh = ns.Normal(40 * nS, 15 * nS), ns.Normal(200 * nS, 120 * nS)
     _balanced(net, cells, ("g_exc", 6 * nS), ("g_inh", 67 * nS))
     return cells, 1 * second
@@ -161,15 +163,74 @@ def noisy(net, scale):
     return cells, 3 * second
 
 
+def _beside_coba(net, scale, rule, **values):
+    """`coba` at half its excitation, with the other half on plastic synapses."""
+    cells = _conductance_cells(net, 4000 * scale)
+    _balanced(net, cells, ("g_exc", 2 * nS), ("g_inh", 51 * nS), delay=1 * ms)
+    _random(
+        net, cells[: len(cells) * 4 // 5], cells, 64, rule, target="g_exc", scale=4 * nS, w=0.5, delay=1 * ms, **values
+    )
+    return cells, 3 * second
+
+
+def power_law(net, scale):
+    """STDP whose steps are powers of the weight (Gütig et al. 2003)."""
+    rule = ns.SynapseModel(
+        f"w : 1\n{_TRACES}",
+        on_pre="target += w; x += 1; w = clip(w - 0.001*w**0.4*y, 0, 1)",
+        on_post="y += 1; w = clip(w + 0.001*(1 - w)**0.4*x, 0, 1)",
+    )
+    return _beside_coba(net, scale, rule)
+
+
+def own_windows(net, scale):
+    """Pair STDP in which each synapse has its own time constants."""
+    window = ns.Uniform(10 * ms, 30 * ms)
+    return _beside_coba(net, scale, "stdp_pair", tau_plus=window, tau_minus=window)
+
+
+def dense(net, scale):
+    """784 Poisson sources of different rates onto all of 400 cells, which all inhibit each other."""
+    inputs, cells = net.poisson(784, rate=ns.Uniform(0 * Hz, 60 * Hz)), _conductance_cells(net, 400 * scale)
+    net.connect(inputs, cells, target="g_exc", w=ns.Uniform(0 * nS, 0.05 * nS))
+    net.connect(cells, cells, target="g_inh", w=0.1 * nS / scale)
+    return cells, 10 * second
+
+
+def izhikevich(net, scale):
+    """Izhikevich's (2003) cells, with 100 synapses each and delays of up to 20 ms."""
+    model = ns.NeuronModel(
+        """dv/dt = (0.04*v**2 + 5*v + 140 - u + I) / ms : 1
+           du/dt = 0.02*(0.2*v - u) / ms : 1
+           I : 1""",
+        threshold="v > 30", reset="v = -65; u += 8", method="euler",
+    )  # fmt: skip
+    cells = net.neurons(round(1000 * scale), model, v=-65, u=-13, I=ns.Uniform(4, 7))
+    _random(net, cells, cells, 100, target="v", w=ns.Normal(0, 1), delay=ns.Uniform(0 * ms, 20 * ms))
+    return cells, 20 * second
+
+
+def gap_junctions(net, scale):
+    """A summed current through 50 gap junctions for each cell."""
+    model = ns.NeuronModel("dv/dt = (1.2 + I - v) / (10*ms) : 1\nI : 1", threshold="v > 1", reset="v = 0")
+    cells = net.neurons(round(2000 * scale), model, v="rand()")
+    _random(net, cells, cells, 50, ns.SynapseModel("w : 1\nI_post = w*(v_pre - v_post) : 1 (summed)"), w="0.01*rand()")
+    return cells, 1 * second
+
+
+def hh_single(net, scale):
+    """One cell of `hh`, without synapses."""
+    return net.neurons(max(1, round(scale)), _TRAUB_MILES, v=-65 * mV), 100 * second
+
+
 _MIXED = ns.Uniform(0.1 * ms, 5 * ms)
 STANDARD = {each.__name__: each for each in (cuba, coba, hh, song, vogels, brunel_stdp)}
 OTHERS = {
-    "adex": adex,
-    "triplet": triplet,
-    "noisy": noisy,
+    **{each.__name__: each for each in (adex, triplet, noisy, power_law, dense)},
     "coba_delays": lambda net, scale: coba(net, scale, delay=_MIXED),
     "triplet_delays": lambda net, scale: triplet(net, scale, delay=_MIXED),
     "coba_rk4": lambda net, scale: coba(net, scale, method="rk4"),
     "coba_small": lambda net, scale: coba(net, scale / 8),
     "coba_large": lambda net, scale: (coba(net, scale * 10)[0], 2 * second),
+    **{each.__name__: each for each in (izhikevich, own_windows, gap_junctions, hh_single)},
 }
