@@ -25,6 +25,8 @@ class Parameters(NamedTuple):
 
 
 def network(p: Parameters, seed: int) -> ns.Network:
+    if p.resolution <= 0 or p.duration <= 1.1 * second:
+        raise ns.InputError("the resolution must be positive, and the duration longer than 1.1 s")
     net = ns.Network(dt=p.dt, seed=seed)
     currents = np.concatenate([np.arange(0, 8, p.resolution), np.arange(8, 61)])
     net.neurons(len(currents), "hodgkin_huxley", name="cells", I=currents * DENSITY)
@@ -39,11 +41,12 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
     states = net.record(net["cells"], ["v", *GATES_AT_REST], indices=[cell_at[0], cell_at[10]])
     net.run(p.duration)
 
-    late = ns.analysis.intervals(spikes, start=min(1 * second, net.t))
+    late = ns.analysis.intervals(spikes, start=1 * second)
     rates = np.array([1 / (each.mean() * Hz) if len(each) else 0 for each in late]) * Hz
     # Each threshold lies between the first current that does it and the one before.
-    one_spike = currents[(spikes.counts > 0).argmax()] - p.resolution / 2
-    sustained = currents[(rates > 0 * Hz).argmax()] - p.resolution / 2
+    one_spike, sustained = (
+        min(currents[does], default=np.nan) - p.resolution / 2 for does in (spikes.counts > 0, rates > 0)
+    )
     checks = [
         ns.Check.close("threshold for one spike, µA/cm²", one_spike, 2.24, REPLICATIONS, rel=0.01),
         ns.Check.close("threshold for lasting firing, µA/cm²", sustained, 6.26, REPLICATIONS, rel=0.01),

@@ -43,13 +43,14 @@ def network(p: Parameters, seed: int) -> ns.Network:
 
 
 def run(p: Parameters, seed: int) -> ns.Outcome:
+    if p.duration < 1 * second:
+        raise ns.InputError("the duration must be at least the one second that the raster shows")
     net = network(p, seed)
     output = net.record_spikes(net["cells"])
-    weights = net.record(net["plastic"], "w", every=max(1, round(p.duration / net.dt / 200)) * net.dt)
-    shown = min(1 * second, p.duration)
-    net.run(p.duration - shown)
+    weights = net.record(net["plastic"], "w", every=round(p.duration / net.dt / 200) * net.dt)
+    net.run(p.duration - 1 * second)
     inputs = net.record_spikes(net["excitation"])
-    net.run(shown)
+    net.run(1 * second)
 
     initial, final, frozen = weights.w[0], net["plastic"].w, net["control"].w
     rate, control_rate = ns.analysis.rates(output, start=0.9 * net.t)

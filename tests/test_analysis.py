@@ -20,6 +20,9 @@ def test_rates(spikes):
     assert analysis.rates(spikes) / Hz == pytest.approx([100, 50, 30, 0])
     assert analysis.rates(spikes, start=30 * ms, stop=70 * ms) / Hz == pytest.approx([100, 50, 25, 0])
     assert analysis.rates((spikes.i[::-1], spikes.t[::-1]), stop=1 * second) / Hz == pytest.approx([10, 5, 3])
+    assert analysis.rates(([0], [1] * ms, 2), stop=1 * second) / Hz == pytest.approx([1, 0])
+    with pytest.raises(ns.InputError, match="give stop="):
+        analysis.rates((spikes.i, spikes.t))
     with pytest.raises(ns.InputError, match="within the recording, 0 ms to 100 ms"):
         analysis.rates(spikes, stop=1 * second)
 

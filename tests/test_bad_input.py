@@ -167,6 +167,7 @@ MISTAKES = [
     ("net.connect(cells, cells, ns.SynapseModel('v_post = mV : volt (summed)'))", "must declare it"),
     ("ns.SynapseModel('w : 1', on_post='w += mV')", "synapse model: in 'w \\+= mV'"),
     ("ns.SynapseModel('dw/dt = -w : 1 (event-driven)')", "hertz is needed"),
+    ("net.connect(cells, cells, ns.SynapseModel(on_pre='g_inh_pre += nS; g_inh *= 2'))", "autapses=False"),
     ("net.poisson(3, rate=-Hz)", "negative"),
     ("net.poisson_drive(cells, target='v', rate=Hz, w=nS)", "expected a value in volt"),
     ("net.spike_source(2, i=[2], t=[1]*ms)", "i has the index 2"),

@@ -113,3 +113,38 @@ def test_protocols_use_only_the_public_interface(name):
     text = protocol_files()[name].read_text(encoding="utf-8")
     assert set(re.findall(r"(?:from|import) (neurosim\S*)", text)) == {"neurosim", "neurosim.units"}
     assert not re.search(r"\._[a-z]", text)
+
+
+UNUSUAL = """
+from typing import NamedTuple
+import numpy as np
+import neurosim as ns
+from beside_the_protocol import LABEL
+from neurosim.units import ms
+
+class Parameters(NamedTuple):
+    sizes: tuple = (1, 2)
+    limit: object = None
+
+def run(p, seed):
+    data = {"file": [1], "label": LABEL, "ragged": [[1, 2] * ms, [3] * ms]}
+    checks = [ns.Check.close("sizes", np.array(p.sizes), [3, 4], "the command")]
+    checks.append(ns.Check.close("far", 5, np.inf, "", rel=0.1))
+    return ns.Outcome({"names": np.array(["a"]), "limit": p.limit, "sizes": p.sizes}, checks, data)
+"""
+
+
+def test_whatever_a_protocol_returns_is_saved(command, tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/unusual.py").write_text(UNUSUAL)
+    (tmp_path / "work/beside_the_protocol.py").write_text("LABEL = 'x'")
+    assert "1 of 2 checks passed" in command("run work/unusual.py --set sizes=3,4 --set limit=2s", status=1)
+    record = json.loads((tmp_path / "results/unusual.json").read_text())
+    assert record["results"] == {"names": ["a"], "limit": 2, "sizes": [3, 4]}
+    with np.load(tmp_path / "results/unusual.npz") as data:
+        assert {key: data[key].tolist() for key in data} == {
+            "file_": [1],
+            "label": "x",
+            "ragged_0": [0.001, 0.002],
+            "ragged_1": [0.003],
+        }

@@ -57,7 +57,16 @@ def test_numpy_keeps_the_unit(compute, expected):
 
 @pytest.mark.parametrize(
     "mistake",
-    [lambda: mV + ms, lambda: mV + 1, lambda: mV > 3, lambda: np.exp(mV), lambda: np.concatenate([[1] * mV, [1] * ms])],
+    [
+        lambda: mV + ms,
+        lambda: np.round(mV),
+        lambda: np.histogram([1, 2] * ms, [0, 2, 4]),
+        lambda: np.diff([1] * mV, prepend=ms),
+        lambda: mV + 1,
+        lambda: mV > 3,
+        lambda: np.exp(mV),
+        lambda: np.concatenate([[1] * mV, [1] * ms]),
+    ],
 )
 def test_mixed_units_are_refused(mistake):
     with pytest.raises(ns.UnitError):

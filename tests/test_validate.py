@@ -284,6 +284,16 @@ def dense_projections(net):
 
 
 @scenario
+def rules_for_which_the_order_matters(net):
+    cells = net.neurons(6, ns.NeuronModel("dv/dt = 1/(5*ms) : 1\nn : 1", threshold="v > 1", reset="v = 0"))
+    rule = ns.SynapseModel("w : 1", on_pre="n = 0.5*n + w", on_post="n = 0.9*n + i; w = 0.1*n")
+    pairs = ns.Pairs([4, 2, 0, 2, 1, 2], [0, 0, 0, 0, 3, 0])
+    synapses = net.connect(cells, cells, rule, pairs, delay=[0, 3, 1, 2, 0, 1] * ms, w="rand()")
+    synapses.delay = 1 * ms
+    synapses.every(2 * ms, "n = 0.8*n + w")
+
+
+@scenario
 def names_that_brian2_reserves(net):
     model = ns.NeuronModel(
         "dv/dt = (e + τ - v - w)/(10*ms) : 1\ndw/dt = -w/second : 1\nstart : 1",

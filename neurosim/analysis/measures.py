@@ -14,7 +14,7 @@ from neurosim.units.quantity import in_si, join
 
 def rates(spikes: Any, start: Any = None, stop: Any = None) -> Any:
     """The mean rate of each neuron."""
-    trains = Trains.of(spikes, start, stop)
+    trains = Trains.of(spikes, start, stop, needs_stop=True)
     if trains.stop == trains.start:
         raise InputError("no time has been recorded, so there is no rate")
     return join(np.bincount(trains.i, minlength=trains.size) / (trains.stop - trains.start), FREQUENCY)
@@ -64,7 +64,7 @@ def psth(spikes: Any, bin: Any, events: Any = None, start: Any = None, stop: Any
     """
     width = seconds(bin, "bin", positive=True)
     if events is None:
-        trains, trials = Trains.of(spikes, start, stop), 1
+        trains, trials = Trains.of(spikes, start, stop, needs_stop=True), 1
     else:
         with concerning("events"):
             onsets = in_si(events, TIME).ravel()
@@ -100,7 +100,7 @@ def _counts(spikes: Any, width: float, start: Any, stop: Any) -> Any:
     """A sparse array (neurons, bins)."""
     from scipy import sparse
 
-    trains = Trains.of(spikes, start, stop)
+    trains = Trains.of(spikes, start, stop, needs_stop=True)
     neurons, bins, count = trains.bins(width)
     return sparse.csr_array((np.ones(len(bins)), (neurons, bins)), shape=(trains.size, count))
 

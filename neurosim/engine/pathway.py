@@ -15,8 +15,12 @@ from neurosim.engine.scope import Scope
 from neurosim.engine.spikes import StepList, Timetable
 
 
-def order_by_neuron(neurons: np.ndarray, delays: Any) -> np.ndarray | None:
-    """The order that sorts synapses by neuron, then by delay; None if they are sorted."""
+def order_by_neuron(neurons: np.ndarray, delays: Any, positions: np.ndarray | None) -> np.ndarray | None:
+    """The order that sorts synapses by neuron, then by delay, then as in `positions`; None if they are sorted."""
+    if positions is not None:
+        order = order_by_neuron(neurons[positions], delays[positions] if np.ndim(delays) else delays, None)
+        order = positions if order is None else positions[order]
+        return None if (order[1:] > order[:-1]).all() else order
     ties = delays if np.ndim(delays) else None
     in_order = neurons[1:] >= neurons[:-1]
     if ties is not None:
@@ -32,15 +36,22 @@ class Pathway:
         neurons: Each synapse's neuron on that side, out of `population` many.
         partners: Each synapse's neuron on the other side.
         delays: Steps; one number for all synapses, or one for each.
+        order: What `order_by_neuron` gives for these.
         stragglers: Arrivals at single synapses that were under way when the delays changed.
     """
 
     def __init__(
-        self, side: str, neurons: np.ndarray, partners: np.ndarray, population: int, delays: Any, stragglers: Timetable
+        self,
+        side: str,
+        neurons: np.ndarray,
+        partners: np.ndarray,
+        population: int,
+        delays: Any,
+        order: np.ndarray | None,
+        stragglers: Timetable,
     ) -> None:
         self.side = side
         self.stragglers = stragglers
-        order = order_by_neuron(neurons, delays)
         self._order = None if order is None else index_table(order, 2**31)
         self._tables: dict[str, Index] = {"own": self._order}
         self._population = population

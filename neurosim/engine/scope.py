@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from neurosim.compiler.loops import Access, Shape, write_kernel
 from neurosim.compiler.work import Place, Work
 from neurosim.compiler.writer import signal_row

@@ -44,8 +44,10 @@ class Wiring:
 
     def pathway(self, side: str) -> Pathway:
         if side not in self._pathways:
+            neurons, delays = self._tables[side], self.delays[side]
             partners = self._tables["post" if side == "pre" else "pre"]
-            arguments = self._tables[side], partners, self._sizes[side], self.delays[side], self._stragglers[side]
+            order = None if side == "pre" else order_by_neuron(neurons, delays, self.positions)
+            arguments = neurons, partners, self._sizes[side], delays, order, self._stragglers[side]
             self._pathways[side] = Pathway(side, *arguments)
         return self._pathways[side]
 
@@ -59,7 +61,7 @@ class Wiring:
         if np.ndim(steps) and (not steps.size or steps.min() == steps.max()):
             steps = steps.max(initial=0)
         self.delays[side] = steps if np.ndim(steps) else int(steps)
-        order = order_by_neuron(self._tables["pre"], self.delays["pre"]) if side == "pre" else None
+        order = order_by_neuron(self._tables["pre"], self.delays["pre"], self.positions) if side == "pre" else None
         for each in [side] if order is None else ["pre", "post"]:
             arrivals, synapses = self.in_flight(each)
             if order is not None and len(synapses):

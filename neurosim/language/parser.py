@@ -16,6 +16,7 @@ from neurosim.language.expression import Expr, apply, fold, name, number
 from neurosim.language.functions import ARITHMETIC, ARITY, COMPARISONS, CONSTANTS, LOGIC, RANDOM, UNARY, Site
 
 MAX_TEXT_LENGTH = 200_000
+_LETTERS = {"s": "second", "V": "volt", "A": "amp", "S": "siemens", "F": "farad"}  # too short for equations
 _SYNTAX = {op: kind for table in (ARITHMETIC, COMPARISONS, LOGIC, UNARY) for kind, op in table.items()}
 
 
@@ -63,8 +64,9 @@ def parse_statements(text: str, label: str) -> tuple[Statement, ...]:
 
 
 def parse_constant(text: str) -> Expr:
-    """Parse a value as people type it: `20*ms`, `20 ms` or `20ms`."""
-    return parse_expression(re.sub(r"^\s*([-+]?(?>[\d.]+(?:[eE][-+]?\d+)?))\s*(?=[^\W\d])", r"\1*", text))
+    """Parse a value as people type it: `20*ms`, `20 ms`, `20ms` or `2 s`."""
+    typed = re.fullmatch(r"\s*([-+]?(?>[\d.]+(?:[eE][-+]?\d+)?))\s*([^\W\d].*?)\s*", text)
+    return parse_expression(f"{typed[1]}*{_LETTERS.get(typed[2], typed[2])}" if typed else text)
 
 
 def _syntax_tree(source: str, mode: str) -> Any:

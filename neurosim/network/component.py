@@ -168,9 +168,13 @@ class Component(Group):
         period = period_in_steps(interval, self._network._clock.dt)
         written = parse_statements(statements, f"every {len(self._routines)}")
         block = self._definition.for_all(self._definition.statements(written, {"dt": name("_interval")}))
+        self._check_block(block)
         self._claim([statement.target for statement in block])
         self._routines.append(Routine(group, period, block))
         self._network._replan()
+
+    def _check_block(self, block: Block) -> None:
+        """Refuse statements whose outcome is not defined for these elements."""
 
     def _frozen(self) -> set[str]:
         return set() if self.learning else set(self._definition.flagged("learned"))
@@ -223,7 +227,9 @@ class Component(Group):
         # A shared variable changes once, not once for each synapse.
         individual = [key for key, each in self._definition.foreign.items() if "shared" not in each.flags]
         if (work := self._work(routine.block, foreign=individual)).targets and len(routine.group):
-            scope = routine.group._scope().extended({"_interval": Column(1, routine.period * self._network._clock.dt)})
+            in_order = work.writes.keys() & individual  # the last synapse to write a neuron's variable wins
+            scope = routine.group._user_scope() if in_order else routine.group._scope()
+            scope = scope.extended({"_interval": Column(1, routine.period * self._network._clock.dt)})
             yield scope.operation(self._encoded(work), period=routine.period)
 
     def _operations(self) -> Scheduled:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurosim.compiler.traces import STAMP
-from neurosim.compiler.work import Work, refractory_flag, side_of, stem
+from neurosim.compiler.work import Work, refractory_flag, side_of, stem, work_of
 from neurosim.engine.arrays import permuted
 from neurosim.engine.column import Column, Index
 from neurosim.engine.delays import DendriticRing
@@ -20,7 +20,7 @@ from neurosim.engine.scope import Scope
 from neurosim.engine.wiring import Wiring
 from neurosim.errors import InputError, concerning
 from neurosim.language.checking import check_dimension
-from neurosim.language.definition import Definition
+from neurosim.language.definition import Block, Definition
 from neurosim.language.equations import Variable
 from neurosim.language.evaluate import drawing_from
 from neurosim.language.expression import ZERO, Expr, name, substitute
@@ -72,6 +72,9 @@ class Projection(Component):
         self._allocate(definition, len(connections.i))
         self._lazy = EventDriven(self)
 
+        for label, block in definition.blocks.items():
+            with concerning(f"{self}, {label}"):
+                self._check_block(block)
         targets = [each.target for block in definition.blocks.values() for each in block]
         self._claim([key for key in targets if key in definition.variables])
         self._set_all({**model.parameters, **model.initial, **connections.values, **values})
@@ -252,6 +255,19 @@ class Projection(Component):
         self._wiring.drop_spikes()
 
     # Work
+
+    def _check_block(self, block: Block) -> None:
+        definition = self._definition
+        writes = work_of(block, definition.variables | definition.foreign, foreign=definition.foreign).writes
+        for key in writes:
+            twice = key.endswith("_pre") and f"{stem(key)}_post" in writes and self.pre._owner is self.post._owner
+            if twice and (
+                self._resolve(key)[0].shared or (self._wiring.index("pre") == self._wiring.index("post")).any()
+            ):
+                raise InputError(
+                    f"{key} and {stem(key)}_post can be one value, and then one change to it would be lost. "
+                    "Connect with autapses=False, or only add to them without reading them"
+                )
 
     def _pathway(self, side: str) -> Pathway:
         return self._wiring.pathway(side)

@@ -61,7 +61,9 @@ def traces(recording: Any, variable: str | None = None, *, ax: Axes | None = Non
     ax = axes_for(ax)
     unit, label = labelled(name, dimension, values)
     if values.size:
-        ax.plot(times / time_axis(ax, times), values / unit, **{"linewidth": 1, **style})
+        ax.plot(
+            times / time_axis(ax, times), values / unit, **{"linewidth": 1, "marker": "." * (len(times) == 1), **style}
+        )
     else:
         time_axis(ax, times)
     ax.set_ylabel(label)

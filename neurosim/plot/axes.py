@@ -16,6 +16,8 @@ def axes_for(ax: Axes | None) -> Axes:
         import matplotlib.pyplot as plt
 
         ax = plt.subplots(figsize=(6.4, 3.6), layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise InputError(f"ax must be one Matplotlib Axes, not {ax!r:.80}")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -13,7 +13,8 @@ from neurosim.network.projection import Projection
 from neurosim.network.recorders import StateRecorder
 from neurosim.plot.activity import traces
 from neurosim.plot.axes import axes_for, labelled, samples_of, time_axis
-from neurosim.units.quantity import split
+from neurosim.units.dimension import DIMENSIONLESS
+from neurosim.units.quantity import in_si, split
 
 _MOST_LINES = 50
 _MOST_CELLS = 1000  # on each side of a matrix
@@ -51,7 +52,8 @@ def weight_histogram(
     values, dimension = split(getattr(weights, variable) if isinstance(weights, Projection) else weights)
     unit, label = labelled(_title(variable), dimension, values)
     ax = axes_for(ax)
-    counts, edges = np.histogram(values / unit, bins if np.ndim(bins) == 0 else split(bins)[0] / unit)
+    values = in_si(values, DIMENSIONLESS)
+    counts, edges = np.histogram(values / unit, bins if np.ndim(bins) == 0 else in_si(bins, dimension) / unit)
     ax.stairs(counts, edges, **{"fill": True, "color": "0.3", **style})
     ax.set(xlabel=label, ylabel="Synapses")
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Check:
     """Make one with `close`, `at_least` or `at_most`. `source` says where `expected` comes from.
 
-    A value that is NaN fails every check.
+    An array must pass in every element. NaN and an empty array fail every check.
     """
 
     name: str
@@ -21,18 +23,30 @@ class Check:
     @classmethod
     def close(cls, name: str, value: Any, expected: Any, source: str, *, rel: float = 0, within: Any = None) -> Self:
         """Equal to the relative tolerance `rel`, or else to the absolute one, `within`."""
-        allowed = rel * abs(expected) if within is None else within
-        relation = f"within {within:.3g}" if within is not None else f"within {100 * rel:g}%" if rel else "exactly"
-        return cls(name, value, expected, source, bool(abs(value - expected) <= allowed), relation)
+        allowed = rel * np.abs(expected) if within is None else within
+        relation = (
+            f"within {spoken(within, 3)}" if within is not None else f"within {100 * rel:g}%" if rel else "exactly"
+        )
+        gap = np.abs(np.multiply(value, 1.0) - expected)
+        return cls(name, value, expected, source, _holds(np.isfinite(gap) & (gap <= allowed)), relation)
 
     @classmethod
     def at_least(cls, name: str, value: Any, expected: Any, source: str) -> Self:
-        return cls(name, value, expected, source, bool(value >= expected), "or more")
+        return cls(name, value, expected, source, _holds(np.greater_equal(value, expected)), "or more")
 
     @classmethod
     def at_most(cls, name: str, value: Any, expected: Any, source: str) -> Self:
-        return cls(name, value, expected, source, bool(value <= expected), "or less")
+        return cls(name, value, expected, source, _holds(np.less_equal(value, expected)), "or less")
 
     def __str__(self) -> str:
-        comparison = f"{self.value:.6g}; expected {self.expected:.6g} {self.relation}"
+        comparison = f"{spoken(self.value)}; expected {spoken(self.expected)} {self.relation}"
         return f"{'pass' if self.ok else 'FAIL'}  {self.name}: {comparison}\n      ({self.source})"
+
+
+def _holds(outcomes: Any) -> bool:
+    return bool(np.size(outcomes) and np.all(outcomes))
+
+
+def spoken(value: Any, digits: int = 6) -> str:
+    is_real = isinstance(value, float | np.floating | np.ndarray) and np.ndim(value) == 0
+    return f"{value:.{digits}g}" if is_real else str(value)

@@ -4,13 +4,17 @@ import functools
 import inspect
 import os
 import runpy
+import sys
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import constant_value
+from neurosim.language.library import constant_or_expression
 from neurosim.units.quantity import in_si, join, split
 
 
@@ -33,6 +37,8 @@ class Protocol:
         else:
             raise unknown("protocol", name, protocol_files())
         self.name = self.path.stem
+        if self.path not in protocol_files().values() and (folder := str(self.path.resolve().parent)) not in sys.path:
+            sys.path.append(folder)  # like a script, it can import the modules beside it
         members = runpy.run_path(str(self.path))
         if not callable(members.get("run")) or not hasattr(members.get("Parameters"), "_field_defaults"):
             raise InputError(
@@ -59,8 +65,15 @@ class Protocol:
 
 
 def _like(default: Any, value: Any, annotation: Any) -> Any:
-    if isinstance(default, str) or default is None:
+    if isinstance(default, str):
         return value
+    if default is None:
+        return constant_or_expression(value)
+    if isinstance(default, tuple | list) and default:
+        parts = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+        if not np.iterable(parts):
+            raise InputError("expected several values")
+        return type(default)(_like(default[0], part, None) for part in parts)
     if isinstance(default, bool):
         truth = {"true": True, "false": False}.get(str(value).lower())
         if truth is None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from neurosim.errors import InputError
 from neurosim.network.network import Network
-from neurosim.protocol.checks import Check
+from neurosim.protocol.checks import Check, spoken
 from neurosim.protocol.loading import Protocol
 from neurosim.units.quantity import split
 
@@ -57,14 +57,14 @@ class Run:
             for c in self.checks
         ]
         record = {"protocol": self.protocol, "seed": self.seed, "parameters": self.parameters}
-        return json.dumps(_plain({**record, "results": self.results, "checks": checks}), indent=2)
+        return json.dumps(_plain({**record, "results": self.results, "checks": checks}), indent=2, default=str)
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write NAME.json, NAME.npz (SI units) and NAME.png. Later runs become NAME-2 and so on."""
         record = _claim_name(Path(folder), self.protocol)
         record.write_text(self.to_json() + "\n", encoding="utf-8")
         self.files = [record, record.with_suffix(".npz")]
-        arrays: dict[str, Any] = {key: split(value)[0] for key, value in self.data.items()}
+        arrays = {name: array for key, value in self.data.items() for name, array in _arrays(key, value).items()}
         np.savez(self.files[-1], **arrays)
         if (figure := self.figure()) is not None:
             import matplotlib.pyplot as plt
@@ -75,9 +75,7 @@ class Run:
         return self.files
 
     def __repr__(self) -> str:
-        results = [
-            f"  {key}: {value:.6g}" if _is_number(value) else f"  {key}: {value}" for key, value in self.results.items()
-        ]
+        results = [f"  {key}: {spoken(value)}" for key, value in self.results.items()]
         passed = f"{sum(check.ok for check in self.checks)} of {len(self.checks)} checks passed"
         return "\n".join([f"{self.protocol}, seed {self.seed}", *results, *map(str, self.checks), passed])
 
@@ -102,6 +100,8 @@ def run_loaded(protocol: Protocol, parameters: Any, seed: int | None, out: str |
     outcome = protocol.run(parameters, seed)  # type: ignore[misc]
     if not isinstance(outcome, Outcome):
         raise InputError(f"{protocol.path}: run must return an ns.Outcome, not {outcome!r:.80}")
+    if not all(isinstance(check, Check) for check in outcome.checks):
+        raise InputError(f"{protocol.path}: each check must be an ns.Check")
     run = Run(protocol, seed, parameters._asdict(), outcome)
     if out is not None:
         run.save(out)
@@ -123,15 +123,22 @@ def _claim_name(folder: Path, name: str) -> Path:
     return record
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, float | np.floating | np.ndarray) and np.ndim(value) == 0
+def _arrays(key: str, value: Any) -> dict[str, Any]:
+    """Whatever a run has made must be saved: what is no array goes in parts, or as text."""
+    try:
+        return {f"{key}_" if key in ("file", "allow_pickle") else key: split(value)[0]}  # savez's own arguments
+    except InputError:
+        if not isinstance(value, dict | list | tuple):
+            return {key: np.asarray(value, str)}
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return {name: array for part, each in parts for name, array in _arrays(f"{key}_{part}", each).items()}
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(split(value)[0].tolist())
+        return _plain((split(value)[0] if value.dtype.kind == "f" else value).tolist())
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
     return None if isinstance(value, float) and not np.isfinite(value) else value

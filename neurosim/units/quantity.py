@@ -120,7 +120,7 @@ def _named(names: str) -> set[Any]:
 
 
 _KEEP_UNIT = _named("add subtract maximum minimum fmax fmin remainder fmod hypot negative positive absolute")
-_KEEP_UNIT |= _named("fabs conjugate rint floor ceil trunc")
+_KEEP_UNIT |= _named("fabs conjugate")
 _DROP_UNIT = _named("less less_equal greater greater_equal equal not_equal floor_divide arctan2 sign signbit")
 _DROP_UNIT |= _named("isnan isinf isfinite")
 _PRODUCTS = _named("dot inner outer convolve correlate")
@@ -197,6 +197,9 @@ class Quantity(RebindsWhenFrozen, NDArrayOperatorsMixin, pq.Quantity):  # type: 
         if function in _PRODUCTS and len(arguments) >= 2:
             dimension = split(arguments[0])[1] * split(arguments[1])[1]
             return join(function(*map(_bare, arguments), **options), dimension)
+        if function is np.gradient and len(arguments) == 2:
+            dimension = split(arguments[0])[1] / split(arguments[1])[1]
+            return join(np.gradient(*map(_bare, arguments), **options), dimension)
         if function is np.interp and len(arguments) == 3:
             values, dimension = split(arguments[2])
             return join(np.interp(*_alike(arguments[:2])[0], values, **options), dimension)
@@ -210,12 +213,29 @@ class Quantity(RebindsWhenFrozen, NDArrayOperatorsMixin, pq.Quantity):  # type: 
             magnitudes, dimension = _alike([arguments[position] for position in positions])
             for position, magnitude in zip(positions, magnitudes, strict=True):
                 arguments[position] = magnitude
+        if function is np.histogram and len(arguments) > 1:
+            options = {"bins": arguments.pop(1), **options}
+        for key in options.keys() & {"bins", "range", "prepend", "append", "atol", "initial", "constant_values"}:
+            if key != "bins" or np.ndim(options[key]):
+                options = {**options, key: _alike([join(1, dimension), options[key]])[0][1]}
         if function in (np.isclose, np.allclose) and len(arguments) < 4:
             options = {"atol": 0.0, **options}  # NumPy's default, 1e-8, is ten nanosiemens
         result = function(*map(_bare, arguments), **{key: _bare(value) for key, value in options.items()})
         if function is np.histogram:
             return result[0], join(result[1], dimension)
         return join(result, dimension**power)
+
+    def dot(self, other: Any, out: None = None) -> Any:  # type: ignore[override]
+        return np.dot(self, other)
+
+    def round(self, decimals: int = 0, out: None = None) -> Any:  # type: ignore[override]
+        raise UnitError("rounding depends on the unit, so divide by one first")
+
+    def rescale(self, units: Any = None, dtype: Any = None) -> Any:
+        """As in `quantities`, which gives its own kind of array."""
+        if isinstance(units, Quantity) and units.magnitude != 1:
+            raise UnitError("values stay in SI; divide by the unit to get numbers in it")
+        return super().rescale(units, dtype)
 
     def __eq__(self, other: object) -> Any:
         try:
