@@ -64,6 +64,16 @@ def building(size, p):
         lambda: build_ours(size, ns.Probability(p), **delay),
         lambda: build_theirs(size, j=f"k for k in sample(N_post, p={p})", **delay),
     )
+    row(
+        f"Build with a delay for each, and the first step, {label}",
+        lambda: build_ours(size, ns.Probability(p), **delay)[0].run(0.1 * ms),
+        lambda: build_theirs(size, j=f"k for k in sample(N_post, p={p})", **delay)[0].run(0.1 * b2.ms, namespace={}),
+    )
+    row(
+        f"Build with `Pairs`, and the first step, {label}",
+        lambda: build_ours(size, ns.Pairs(i, j))[0].run(0.1 * ms),
+        lambda: build_theirs(size, i=i, j=j)[0].run(0.1 * b2.ms, namespace={}),
+    )
 
 
 def values(size, p):

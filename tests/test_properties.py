@@ -125,6 +125,13 @@ def test_queues_and_recorders_grow_when_everything_fires(net, delay):
     assert np.allclose(spikes.t / net.dt, np.repeat(np.arange(1000), 300))
 
 
+def test_a_small_subset_at_the_far_end_of_a_large_population(net):
+    source, counters = net.spike_source(1, i=0, t=0 * ms), net.neurons(70_000, ns.NeuronModel("n : 1"))
+    net.connect(source, counters[65_530:65_540], pattern=ns.Probability(1), target="n", w=1)
+    net.run(1 * ms)
+    assert np.flatnonzero(counters.n).tolist() == list(range(65_530, 65_540))
+
+
 def test_indices_beyond_sixteen_bits(net):
     size = 70_001
     source, counters = (

@@ -31,9 +31,13 @@ def counters(count: int = 1) -> np.ndarray:
     return np.zeros(count, np.int64)
 
 
+def index_type(limit: int) -> Any:
+    """The narrowest type that kernels read, for indices below `limit`."""
+    return np.uint16 if limit <= 2**16 else np.int32
+
+
 def index_table(indices: np.ndarray, limit: int) -> np.ndarray:
-    """Indices below `limit` in the narrowest type that kernels read."""
-    return padded(len(indices), np.uint16 if limit <= 2**16 else np.int32, indices)[: len(indices)]
+    return padded(len(indices), index_type(limit), indices)[: len(indices)]
 
 
 def table_bytes(table: np.ndarray) -> tuple[np.ndarray, int]:

@@ -30,7 +30,7 @@ class Wiring:
         self.rings: dict[str, DendriticRing] = {}
         self._pathways: dict[str, Pathway] = {}
         self._stragglers = {"pre": no_stragglers(), "post": no_stragglers()}
-        self.set_delays("pre", 0)
+        self._sorted = False
 
     @property
     def positions(self) -> np.ndarray | None:
@@ -56,26 +56,39 @@ class Wiring:
             return self._pathways[side].in_flight(self._clock.step)
         return self._stragglers[side].pending()
 
-    def set_delays(self, side: str, steps: Any) -> np.ndarray | None:
-        """Spikes under way keep their arrival times. Returns the synapses' new order, if it changes."""
+    def set_delays(self, side: str, steps: Any) -> None:
+        """Spikes under way keep their arrival times."""
         if np.ndim(steps) and (not steps.size or steps.min() == steps.max()):
             steps = steps.max(initial=0)
+        self._unload(side)
         self.delays[side] = steps if np.ndim(steps) else int(steps)
-        order = order_by_neuron(self._tables["pre"], self.delays["pre"], self.positions) if side == "pre" else None
-        for each in [side] if order is None else ["pre", "post"]:
-            arrivals, synapses = self.in_flight(each)
-            if order is not None and len(synapses):
-                synapses = _inverse(order)[synapses]
-            self._stragglers[each] = Timetable(arrivals, synapses)
-            self._pathways.pop(each, None)
-        if order is not None:
-            for each in self._sizes:
-                self._tables[each] = permuted(self._tables[each], order)[: len(order)]
-                self.delays[each] = self.delays[each][order] if np.ndim(self.delays[each]) else self.delays[each]
-            given = self._tables["given"]
-            self._tables["given"] = order.astype(np.int32) if given is None else given[order]
-            self._positions = None
+        self._sorted &= side != "pre"
+
+    def sort(self) -> np.ndarray | None:
+        """Pathways need this first. Returns the synapses' new order, if it changes.
+
+        Waiting until then lets all values be set in the user's order, and moved once.
+        """
+        order = None if self._sorted else order_by_neuron(self._tables["pre"], self.delays["pre"], self.positions)
+        self._sorted = True
+        if order is None:
+            return None
+        for side in self._sizes:
+            self._unload(side, order)
+            self._tables[side] = permuted(self._tables[side], order)[: len(order)]
+            self.delays[side] = self.delays[side][order] if np.ndim(self.delays[side]) else self.delays[side]
+        given = self._tables["given"]
+        self._tables["given"] = order.astype(np.int32) if given is None else given[order]
+        self._positions = None
         return order
+
+    def _unload(self, side: str, order: np.ndarray | None = None) -> None:
+        """Give up a pathway, and list the arrivals that it had still to make."""
+        arrivals, synapses = self.in_flight(side)
+        if order is not None and len(synapses):
+            synapses = _inverse(order)[synapses]
+        self._stragglers[side] = Timetable(arrivals, synapses)
+        self._pathways.pop(side, None)
 
     def drop_spikes(self) -> None:
         self._stragglers = {side: no_stragglers() for side in self._stragglers}

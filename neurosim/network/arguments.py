@@ -27,12 +27,17 @@ def whole_number(value: Any, what: str, least: int = 0, most: float = MAX_ELEMEN
 def indices_below(value: Any, size: int, what: str) -> np.ndarray:
     """A flat array of indices from 0 up to `size`, which is excluded."""
     indices, dimension = split(np.asarray(value) if isinstance(value, range) else value)
-    if dimension or indices.ndim > 1 or indices.dtype == bool or (indices != np.floor(indices)).any():
+    if (
+        dimension
+        or indices.ndim > 1
+        or indices.dtype == bool
+        or (indices.dtype.kind == "f" and (indices != np.floor(indices)).any())
+    ):
         raise InputError(f"{what} must be a flat sequence of whole numbers")
     if indices.size and not (indices.min() >= 0 and indices.max() < size):
         culprit = indices.min() if indices.min() < 0 else indices.max()
         raise OutOfRangeError(f"{what} has the index {culprit}, which is not between 0 and {size - 1}")
-    return np.atleast_1d(indices).astype(np.intp)
+    return np.atleast_1d(indices).astype(np.intp, copy=False)
 
 
 def selection(key: Any, size: int) -> range | np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from neurosim.compiler.traces import STAMP
 from neurosim.compiler.work import Work, refractory_flag, side_of, stem, work_of
-from neurosim.engine.arrays import permuted
+from neurosim.engine.arrays import CHUNK, permuted
 from neurosim.engine.column import Column, Index
 from neurosim.engine.delays import DendriticRing
 from neurosim.engine.operation import Operation, Phase
@@ -135,7 +135,9 @@ class Projection(Component):
 
     def _in_population(self, side: str, local: np.ndarray) -> np.ndarray:
         members = self._ends[side]._members
-        return local if members is None else local + members.start if isinstance(members, range) else members[local]
+        if isinstance(members, range):
+            return np.add(local, members.start, dtype=np.int32, casting="unsafe") if members.start else local
+        return local if members is None else members[local]
 
     # What users call
 
@@ -177,6 +179,7 @@ class Projection(Component):
         for reader in self._columns["w"].lazy_readers:
             reader.settle()
         self._columns["w"].expand()
+        self._sort()
         for operation in normalization.operations():
             operation.bind()
             operation(self._network._clock.step)
@@ -241,14 +244,14 @@ class Projection(Component):
         self._lazy.move(key, None)
         super()._store(key, values, index)
         if key in _DELAYS:
-            self._delays_changed(_DELAYS[key], _whole_steps(column.read(), dt).astype(np.int32))
+            self._wiring.set_delays(_DELAYS[key], _whole_steps(column.read(), dt, np.int32))
+            self._network._replan()
 
-    def _delays_changed(self, side: str, steps: Any) -> None:
-        order = self._wiring.set_delays(side, steps)
+    def _sort(self) -> None:
+        order = self._wiring.sort()
         for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
             if order is not None and not (column.uniform or column.home or column.timing):
                 column.data = permuted(column.data, order)
-        self._network._replan()
 
     def _reset(self) -> None:
         super()._reset()
@@ -301,6 +304,7 @@ class Projection(Component):
         return {side: work for side, work in works.items() if self._definition.blocks[f"on_{side}"]}
 
     def _prepare(self) -> None:
+        self._sort()
         if longest := int(np.max(self._wiring.delays["post"])):
             for key in self._postsynaptic_inputs():
                 ring = self._wiring.rings.setdefault(key, DendriticRing(len(self.post._owner)))
@@ -339,8 +343,10 @@ class Projection(Component):
             yield Phase.ON_PRE, ring.draining(self._resolve(key)[0], key not in self._frozen() and free)
 
 
-def _whole_steps(delays: Any, dt: float) -> np.ndarray:
-    """Rounded as Brian2 rounds delays, and in one array, because there may be very many."""
-    steps = np.asarray(delays / dt)
-    steps += 0.5
-    return np.floor(steps, out=steps)
+def _whole_steps(delays: Any, dt: float, dtype: Any = float) -> np.ndarray:
+    """Rounded as Brian2 rounds delays; a part at a time, because there may be very many."""
+    flat = np.ravel(delays)
+    steps = np.empty(len(flat), dtype)
+    for first in range(0, len(flat), CHUNK):
+        steps[first : first + CHUNK] = np.floor(flat[first : first + CHUNK] / dt + 0.5)
+    return steps.reshape(np.shape(delays))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neurosim.engine.arrays import CHUNK
+from neurosim.engine.arrays import CHUNK, index_type
 
 
 def bernoulli_pairs(rng: np.random.Generator, rows: int, columns: int, p: float) -> Iterator[tuple[np.ndarray, ...]]:
@@ -25,7 +25,7 @@ def bernoulli_pairs(rng: np.random.Generator, rows: int, columns: int, p: float)
         last = int(cells[-1])
         cells = cells[: np.searchsorted(cells, total)]
         row = cells // columns
-        yield row.astype(np.int32), (cells - row * columns).astype(np.int32)
+        yield row.astype(index_type(rows)), (cells - row * columns).astype(index_type(columns))
 
 
 def choose(rng: np.random.Generator, options: int, groups: int, count: int, repeats: bool) -> np.ndarray:
