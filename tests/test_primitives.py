@@ -7,6 +7,7 @@ from scipy import special, stats
 import neurosim as ns
 from neurosim.engine.arrays import padded
 from neurosim.engine.operation import Operation
+from neurosim.language.functions import ARITY, RANDOM
 from neurosim.units import Hz, ms, second
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, 1e-300, -1e-20, 5e-324, 709.7, 710, -700, -800, 1e300, np.inf, -np.inf, np.nan]
@@ -46,6 +47,30 @@ def test_functions_are_good_to_a_few_ulp(seed, name, reference):
         finite = np.isfinite(truth) & (x != 710)
         assert np.max(np.abs(ours - truth)[finite] / np.spacing(np.abs(truth[finite]))) <= 4
     np.testing.assert_array_equal(ours[~np.isfinite(truth)], truth[~np.isfinite(truth)])
+
+
+def test_every_function_and_operator_of_the_language_compiles_to_what_numpy_computes(net, seed):
+    texts = [f"{name}({', '.join(['x', 'y', '0.7'][:arity])})" for name, arity in ARITY.items() if name not in RANDOM]
+    texts += [f"x {sign} y" for sign in ("+", "-", "*", "/", "//", "%", "<", "<=", ">", ">=", "==", "!=")]
+    texts = [text.replace("log(x", "log(y").replace("log10(x", "log10(y").replace("sqrt(x", "sqrt(y") for text in texts]
+    model = ns.NeuronModel("\n".join(["x : 1", "y : 1", *(f"f{k} = {text} : 1" for k, text in enumerate(texts))]))
+    cells = net.neurons(50, model, x=ns.Uniform(-0.9, 0.9), y=ns.Uniform(0.1, 0.6))
+    recording = net.record(cells, [f"f{k}" for k in range(len(texts))])
+    net.run(net.dt)
+    for k, text in enumerate(texts):
+        assert recording[f"f{k}"][0] == pytest.approx(np.array(getattr(cells, f"f{k}")), rel=1e-14), text
+
+
+def test_a_model_of_thirty_variables_runs_in_lanes(net, seed):
+    equations = "\n".join(f"dx{k}/dt = (sin(x{(k + 1) % 30}) - x{k}**3)/ms : 1" for k in range(30))
+    state = np.random.default_rng(seed).uniform(-1, 1, (30, 45))
+    cells = net.neurons(45, ns.NeuronModel(equations, method="euler"), **{f"x{k}": state[k] for k in range(30)})
+    net.run(1 * ms)
+    for _ in range(10):
+        state += 0.1 * (np.sin(np.roll(state, -1, axis=0)) - state**3)
+    assert np.array([getattr(cells, f"x{k}") for k in range(30)]) == pytest.approx(state, abs=1e-13)
+    (operation,) = net._runner._operations
+    assert "k = span(first)" in operation.source
 
 
 def test_power(seed):

@@ -231,7 +231,7 @@ class Network:
         scheduled: list[tuple[Phase, Operation]] = []
         for each in [*self._components, *self._recorders]:
             with concerning(each):
-                scheduled += each._operations()  # type: ignore[attr-defined]
+                scheduled += each._operations()
         scheduled.sort(key=lambda pair: pair[0])  # stable: within a phase, objects act in the order they were made
         chores = [chore for component in self._components for chore in component._chores()]
         self._runner = Runner(self._clock, [operation for _, operation in scheduled], chores)
@@ -288,7 +288,7 @@ class Network:
         return population if len(members) == len(population) else population[members]
 
     def _by_name(self) -> dict[str, Any]:
-        return {each.name: each for each in [*self._components, *self._recorders]}  # type: ignore[attr-defined]
+        return {each.name: each for each in [*self._components, *self._recorders]}
 
     def _new_name(self, name: str | None, kind: str) -> str:
         taken = self._by_name()

@@ -33,7 +33,7 @@ class _QuantitySnapshot(_WritesThrough, Quantity):
     pass
 
 
-class _Snapshot(_WritesThrough, RebindsWhenFrozen, np.ndarray):  # type: ignore[misc]
+class _Snapshot(_WritesThrough, RebindsWhenFrozen, np.ndarray):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
 

@@ -176,12 +176,12 @@ class RebindsWhenFrozen:
     __ipow__ = _in_place(np.power)
 
 
-class Quantity(RebindsWhenFrozen, NDArrayOperatorsMixin, pq.Quantity):  # type: ignore[misc]
+class Quantity(RebindsWhenFrozen, NDArrayOperatorsMixin, pq.Quantity):
     """Numbers with a unit. Divide by a unit to get bare numbers: `spikes.t / ms`."""
 
     __array_priority__ = 30
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:  # type: ignore[override]
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method in ("at", "reduceat"):
             raise UnitError(f"{ufunc.__name__}.{method} needs bare numbers; divide by a unit first")
         magnitudes, dimension = _ufunc_unit(ufunc, method, inputs)
@@ -225,10 +225,10 @@ class Quantity(RebindsWhenFrozen, NDArrayOperatorsMixin, pq.Quantity):  # type: 
             return result[0], join(result[1], dimension)
         return join(result, dimension**power)
 
-    def dot(self, other: Any, out: None = None) -> Any:  # type: ignore[override]
+    def dot(self, other: Any, out: None = None) -> Any:
         return np.dot(self, other)
 
-    def round(self, decimals: int = 0, out: None = None) -> Any:  # type: ignore[override]
+    def round(self, decimals: int = 0, out: None = None) -> Any:
         raise UnitError("rounding depends on the unit, so divide by one first")
 
     def rescale(self, units: Any = None, dtype: Any = None) -> Any:
