@@ -315,4 +315,5 @@ NETWORKS = {
     "coba_rk4": lambda scale: coba(scale, method="rk4"),
     "coba_small": lambda scale: coba(scale / 8),
     "coba_large": lambda scale: (*coba(scale * 10)[:2], 2 * second),
+    "cuba_huge": lambda scale: (*cuba(scale * 40)[:2], 2 * second),
 }

@@ -4,6 +4,7 @@ import argparse
 import json
 import tempfile
 import time
+import timeit
 
 
 def in_neurosim(name, scale, repeats):
@@ -12,20 +13,24 @@ def in_neurosim(name, scale, repeats):
     import neurosim as ns
     from neurosim.units import Hz, ms
 
-    loops = []
-    for _ in range(repeats):
-        started = time.perf_counter()
+    def build():
         net = ns.Network(seed=1)
         cells, duration = (networks.STANDARD | networks.OTHERS)[name](net, scale)
         spikes = net.record_spikes(cells)
-        net.run(0 * ms)  # compiles, and builds the indices
-        ready = time.perf_counter()
+        net.run(0 * ms)  # sorts and indexes the synapses, and the first time, compiles
+        return net, duration, spikes
+
+    loops, finished = [], None
+    for _ in range(repeats):
+        net, duration, spikes = build()
+        started = time.perf_counter()
         net.run(duration)
-        loops.append(time.perf_counter() - ready)
-        rate = float(len(spikes) / len(cells) / duration / Hz)
-        if len(loops) == 1:
-            first = {"finished": time.time()}
-    return {**first, "loop": min(loops), "build": ready - started, "rate": rate, "version": ns.__version__}
+        loops.append(time.perf_counter() - started)
+        rate = float(ns.analysis.rates(spikes).mean() / Hz)
+        finished = finished or time.time()
+    del net, spikes
+    built = timeit.timeit(build, number=1)
+    return {"finished": finished, "loop": min(loops), "build": built, "rate": rate, "version": ns.__version__}
 
 
 def in_brian2(name, scale, repeats):

@@ -232,5 +232,6 @@ OTHERS = {
     "coba_rk4": lambda net, scale: coba(net, scale, method="rk4"),
     "coba_small": lambda net, scale: coba(net, scale / 8),
     "coba_large": lambda net, scale: (coba(net, scale * 10)[0], 2 * second),
+    "cuba_huge": lambda net, scale: (cuba(net, scale * 40)[0], 2 * second),
     **{each.__name__: each for each in (izhikevich, own_windows, gap_junctions, hh_single)},
 }
