@@ -67,7 +67,7 @@ class Export:
         if method == "exact" and (count := fine_steps_for(derivatives, component._scope())):
             self.notes.append(f"{component}: Brian2 lacks this exact solution, so it used rk4 at dt/{count}")
             return in_substeps("rk4", count)
-        return in_substeps(method, component._substeps if method != "exact" else 1)
+        return in_substeps(method, component._substeps)
 
     def _population(self, population: Population) -> None:
         definition = population._definition
@@ -164,7 +164,7 @@ class Export:
             return
         sheet = self.sheets[projection] = self.assembly.sheet(projection, scope, sides)
         clocked, lazy = projection._moving(definition.derivatives), projection._moving(definition.event_driven)
-        flags = dict.fromkeys(clocked, ["clock-driven"])  # noqa: RUF024
+        flags = {key: ["clock-driven"] for key in clocked}
         if count := fine_steps_for(lazy, scope):
             self._step_by_step(sheet, lazy, count)
         else:

@@ -86,11 +86,11 @@ class Sheet:
             b2.Equations.check_identifier(key)
         except (SyntaxError, ValueError):
             return self.context.fresh("renamed")
+        if not key.isascii():
+            return self.context.fresh("renamed")
         clash = any(key in {*side.names, *side.lines} for side in self.sides.values())
         taken = key in _TAKEN or hasattr(b2.NeuronGroup, key) or hasattr(b2.Synapses, key)
-        return (
-            self.context.fresh("renamed") if not key.isascii() else self.context.fresh(key) if clash or taken else key
-        )
+        return self.context.fresh(key) if clash or taken else key
 
     def declare(self, key: str, dimension: Dimension, values: Any, flags: Iterable[str] = (), formula: str = "") -> str:
         """Add an equation for the Brian2 name `key`. `formula` is all of it before the unit."""
@@ -100,9 +100,9 @@ class Sheet:
             self.values[key] = values
         return key
 
-    def constant(self, hint: str, values: Any, dimension: Dimension = DIMENSIONLESS) -> str:
+    def constant(self, hint: str, values: Any) -> str:
         flags = ["constant"] if np.ndim(values) else ["constant", "shared"]
-        return self.declare(self.context.fresh(hint), dimension, values, flags)
+        return self.declare(self.context.fresh(hint), DIMENSIONLESS, values, flags)
 
     def declare_variables(self, integrated: dict[str, list[str]], derivatives: dict[str, Expr]) -> None:
         """Declare the group's variables; those in `integrated` as differential equations with these flags."""

@@ -88,9 +88,11 @@ class Column:
         """Set values, and tell whether kernels must be told of a new array."""
         before = self.data
         scalar = np.ndim(values) == 0
-        if (self.shared and not self.timing) or (index is None and scalar and self.uniform and not self.timing):
+        if self.timing:
+            self.replace(0.0)
+        if self.shared or (index is None and scalar and self.uniform):
             self.data[0] = values
-        elif index is None and (self.timing or self.uniform or (scalar and not self.changes)):
+        elif index is None and (self.uniform or (scalar and not self.changes)):
             self.replace(values)
         else:
             self.expand()

@@ -50,7 +50,7 @@ class Pathway:
         order: np.ndarray | None,
         stragglers: Timetable,
     ) -> None:
-        self.side = side
+        self._side = side
         self.stragglers = stragglers
         self._order = None if order is None else index_table(order, 2**31)
         self._tables: dict[str, Index] = {"own": self._order}
@@ -79,10 +79,9 @@ class Pathway:
         synapses = positions if self._order is None else self._order[positions]
         return np.concatenate([earlier_steps, steps]), np.concatenate([earlier_synapses, synapses])
 
-    def drop_spikes(self) -> None:
+    def clear_queue(self) -> None:
         if self._queue:
             self._queue.clear()
-        self.stragglers = no_stragglers()
 
     def operations(self, scope: Scope, work: Work, spikes: StepList, extra: Mapping[str, Any]) -> Iterator[Operation]:
         """Route `spikes`, and do `work` at each synapse that they reach."""
@@ -97,7 +96,7 @@ class Pathway:
             due = StepList(scope.size if self._mixed else self._population)
             yield self._queue.operation(spikes, due)
         buffers = {**due.as_due(), "bounds": self._bounds, **extra}
-        shape: Any = ("list", None) if self._mixed else ("fan", self.side)
+        shape: Any = ("list", None) if self._mixed else ("fan", self._side)
         if work.targets:
             dense = self._dense and not self._mixed and not work.postponed
             yield self._in_order(scope).operation(work, *shape, buffers=lambda: buffers, dense=dense, only_if=due.count)
@@ -107,7 +106,7 @@ class Pathway:
         neurons = np.flatnonzero(np.diff(self._bounds)).astype(np.int32)
         buffers = {"due": neurons, "due_count": np.array([len(neurons)]), "bounds": self._bounds}
         ordered = self._in_order(scope)
-        return ordered.operation(work, "fan", self.side, buffers=lambda: buffers, dense=self._dense, **options)
+        return ordered.operation(work, "fan", self._side, buffers=lambda: buffers, dense=self._dense, **options)
 
     def _in_order(self, scope: Scope) -> Scope:
         """The scope in this pathway's order. Its tables are large, so they outlive any one plan."""
@@ -128,7 +127,3 @@ def _is_dense(lengths: np.ndarray, partners: np.ndarray) -> bool:
     if not width or not np.isin(lengths, (0, width)).all():
         return False
     return bool((partners.reshape(-1, width) == int(partners[0]) + np.arange(width)).all())
-
-
-def no_stragglers() -> Timetable:
-    return Timetable(np.zeros(0, np.int64), np.zeros(0, np.int32))

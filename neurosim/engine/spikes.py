@@ -43,6 +43,9 @@ class Timetable:
     def __len__(self) -> int:
         return len(self._items) - int(self._cursor[0])
 
+    def clear(self) -> None:
+        self._cursor[0] = len(self._items)
+
     def pending(self) -> tuple[np.ndarray, np.ndarray]:
         return self._steps[self._cursor[0] : -1], self._items[self._cursor[0] :]
 

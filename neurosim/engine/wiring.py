@@ -7,7 +7,7 @@ import numpy as np
 
 from neurosim.engine.arrays import index_table, permuted
 from neurosim.engine.delays import DendriticRing
-from neurosim.engine.pathway import Pathway, no_stragglers, order_by_neuron
+from neurosim.engine.pathway import Pathway, order_by_neuron
 from neurosim.engine.runner import Clock
 from neurosim.engine.spikes import Timetable
 
@@ -29,7 +29,7 @@ class Wiring:
         self.delays: dict[str, Any] = {"pre": 0, "post": 0}
         self.rings: dict[str, DendriticRing] = {}
         self._pathways: dict[str, Pathway] = {}
-        self._stragglers = {"pre": no_stragglers(), "post": no_stragglers()}
+        self._stragglers = {side: Timetable(np.zeros(0, np.int64), np.zeros(0, np.int32)) for side in sizes}
         self._sorted = False
 
     @property
@@ -91,9 +91,10 @@ class Wiring:
         self._pathways.pop(side, None)
 
     def drop_spikes(self) -> None:
-        self._stragglers = {side: no_stragglers() for side in self._stragglers}
+        for stragglers in self._stragglers.values():
+            stragglers.clear()
         for pathway in self._pathways.values():
-            pathway.drop_spikes()
+            pathway.clear_queue()
         for ring in self.rings.values():
             ring.slots[:] = 0
 

@@ -128,9 +128,6 @@ class Component(Group):
             raise InputError("it follows a Signal, so it can only be set as a whole")
         for reader in column.lazy_readers:
             reader.settle()
-        if column.timing:
-            column.replace(0.0)
-            self._network._replan()
         if column.write(values, index):
             self._network._replan()
         else:
@@ -248,7 +245,7 @@ class Component(Group):
         for key, variable in self._definition.variables.items():
             kept = variable.flags & {"learned", "parameter"}
             if self._columns[key].changes and not kept and key not in self._first_values:
-                values = self._user_scope().evaluate(self._up_to_date(name(key)))
+                values = self._read(key)
                 uniform = np.size(values) and np.all(values == np.ravel(values)[0])
                 self._first_values[key] = np.ravel(values)[0] if uniform else np.array(values)
 
@@ -260,7 +257,7 @@ class Component(Group):
         """Raise if a variable is not finite, and say what may help."""
         definition, clock = self._definition, self._network._clock
         for key in definition.variables:
-            values = np.ravel(self._user_scope().evaluate(self._up_to_date(name(key))))
+            values = np.ravel(self._read(key))
             for element in np.flatnonzero(~np.isfinite(values))[:1]:
                 cure = "Check the statements and inputs that change it for a division by zero, a root or "
                 cure += "logarithm of a negative number, or growth without bound"
