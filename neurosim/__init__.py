@@ -23,7 +23,7 @@ from neurosim.network.patterns import (
 from neurosim.network.values import LogNormal, Normal, Signal, Uniform
 
 if TYPE_CHECKING:
-    from neurosim import analysis, data, experiments, learn, plot, stimuli
+    from neurosim import analysis, data, experiments, learn, plot, rl, stimuli
     from neurosim.bridge import to_brian2, validate
     from neurosim.protocol import Check, Outcome, run_protocol
     from neurosim.slices import Experiment, apply_rule, fit_rule
@@ -63,6 +63,7 @@ __all__ = [
     "load_model",
     "plot",
     "rate_rule",
+    "rl",
     "run_protocol",
     "stimuli",
     "to_brian2",
@@ -84,7 +85,7 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("analysis", "data", "experiments", "learn", "plot", "stimuli"):
+    if name in ("analysis", "data", "experiments", "learn", "plot", "rl", "stimuli"):
         return importlib.import_module(f"neurosim.{name}")
     if name in _LAZY:
         return getattr(importlib.import_module(f"neurosim.{_LAZY[name]}"), name)

@@ -1,0 +1,1 @@
+"""Grids of parameters and seeds, on local processes or a cluster."""
