@@ -1,8 +1,7 @@
 """The errors that neurosim raises, and helpers that make them name their cause."""
 
 import difflib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 
 class NeurosimError(Exception):
@@ -29,14 +28,20 @@ class SimulationError(NeurosimError, RuntimeError):
     """A run that had to stop. The network rests at a whole step."""
 
 
-@contextmanager
-def concerning(subject: object) -> Iterator[None]:
-    """Put `subject` in front of the message of any input error raised inside."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"{subject}: {error}",)
-        raise
+class concerning:
+    """Puts `subject` in front of the message of any input error raised inside. A generator would cost 1 µs."""
+
+    __slots__ = ("_subject",)
+
+    def __init__(self, subject: object) -> None:
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, InputError):
+            error.args = (f"{self._subject}: {error}",)
 
 
 def unknown(kind: str, name: object, known: Iterable[str], remote: Iterable[str] = ()) -> UnknownNameError:

@@ -18,7 +18,7 @@ from neurosim.bridge.sheet import Context, Sheet
 from neurosim.bridge.stand_ins import dendrite, history, normalizer, summing
 from neurosim.compiler.work import side_of, stem
 from neurosim.errors import InputError, concerning
-from neurosim.language.definition import Block, side_of_pathway
+from neurosim.language.definition import MODULATOR, Block, side_of_pathway
 from neurosim.language.expression import Updates
 from neurosim.language.parser import Statement
 from neurosim.network.component import Component
@@ -150,6 +150,7 @@ class Export:
             if isinstance(routine, Normalization):
                 if owner.learning:
                     self.assembly.in_python(normalizer(sheet, routine), band, routine.period)
+                    self.assembly.regularly(sheet, sheet.code(routine.block[1:]), band, routine.period)
             elif len(group := routine.group):
                 host, block = sheet, owner._active(routine.block)
                 runner = OneByOne if _overwrites_neurons(owner, block) else None
@@ -182,7 +183,9 @@ class Export:
         sheet = self.sheets[projection] = self.assembly.sheet(projection, scope, sides)
         clocked, lazy = projection._moving(definition.derivatives), projection._moving(definition.event_driven)
         flags = {key: ["clock-driven"] for key in clocked}
-        if count := fine_steps_for(lazy, scope):
+        if projection._modulator is not None:
+            self._link_modulator(sheet, self.sheets[projection._modulator])
+        if count := fine_steps_for(lazy, scope, always=not lazy.keys().isdisjoint(definition.restless)):
             self._step_by_step(sheet, lazy, count)
         else:
             flags |= {key: ["event-driven"] for key in lazy}
@@ -215,7 +218,15 @@ class Export:
             self._refresh(sheet, "totals", 1)
             self.assembly.regularly(sheet, sheet.code((Statement(key, None, term),)), "totals")
             self.assembly.in_python(summing(sheet, sheet.names[key], definition.homes[key]), "totals")
+        for keys, band in ((clocked, "synapse integration"), (lazy, "end")):
+            self.assembly.regularly(sheet, sheet.code(definition.clipping(keys)), band)
         self._routines(sheet, "synapse statements")
+
+    def _link_modulator(self, sheet: Sheet, modulator: Sheet) -> None:
+        called = sheet.names[MODULATOR] = self._context.fresh(MODULATOR)
+        self.assembly.later(
+            lambda: sheet.object.variables.add_reference(called, modulator.object, modulator.names["mean"], index="0")
+        )
 
     def _finish_projection(self, projection: Projection, sheet: Sheet, pathways: list[str]) -> None:
         synapses, wiring, waits = sheet.object, projection._wiring, projection._waits(sheet.scope)

@@ -35,8 +35,8 @@ def with_times(code: str, dt: str, t: str = "t") -> str:
     return word_substitute(word_substitute(code, {"dt": "ns_span"}), {"t": t, "ns_span": dt})
 
 
-def fine_steps_for(derivatives: Updates, scope: Scope) -> int | None:
-    """How many Runge-Kutta steps stand in for an exact one; None if Brian2's closed form will do.
+def fine_steps_for(derivatives: Updates, scope: Scope, always: bool = False) -> int | None:
+    """How many Runge-Kutta steps stand in for an exact one; None if Brian2's closed form will do, unless `always`.
 
     That form fails for equal time constants, for singular systems and for most feedback loops.
     """
@@ -50,7 +50,7 @@ def fine_steps_for(derivatives: Updates, scope: Scope) -> int | None:
         close = np.any(np.abs(rate - other) <= _DISTINCT * np.abs(rate)) and rows[a].get(a) is not rows[b].get(b)
         return bool(close) or a in influences(derivatives, b)
 
-    if not any(troubles(a, b) for a in derivatives for b in influences(derivatives, a)):
+    if not always and not any(troubles(a, b) for a in derivatives for b in influences(derivatives, a)):
         return None
     entries = np.broadcast_arrays(*(values.get((a, b), 0.0) for a in rows for b in rows))
     matrices = np.unique(np.stack(entries, axis=-1).reshape(-1, len(entries)), axis=0)

@@ -45,6 +45,9 @@ def trial_network(path: Path, parameter_set: str | None, seed: int) -> Network:
     if "w" in model.variables and not model.variables["w"].dimension:
         values = {"w": Uniform(0, 1), **values}
     options = {"target": "g_exc", "scale": 1 * nS, **values}
+    if model.is_modulated:
+        options["modulator"] = modulator = net.modulator(tau=10 * ms)
+        net.connect(net.poisson(20, rate=50 * Hz), modulator, target="level", w="(-1)**i * (1 + rand())")
     if all(key.removesuffix("_pre") in dir(inputs) for key in model.mentioned if key.endswith("_pre")):
         net.connect(inputs, cells, model, pattern, name="forward", **options)
     net.connect(cells, cells, model, pattern, name="recurrent", **{"delay": Uniform(0 * ms, 2 * ms), **options})

@@ -57,6 +57,7 @@ class Column:
         self.home: str | None = None  # "pre" or "post", for a trace that is kept once for each neuron
         self.timing: Timing | None = None
         self.lazy_readers: list[Any] = []  # projections whose event-driven equations need it to hold still
+        self.version = 0  # counts the times that it was set
         self.replace(values)
 
     @classmethod
@@ -93,8 +94,8 @@ class Column:
 
     def write(self, values: Any, index: Index = None) -> bool:
         """Set values, and tell whether kernels must be told of a new array."""
-        before = self.data
-        scalar = np.ndim(values) == 0
+        before, scalar = self.data, np.ndim(values) == 0
+        self.version += 1
         if self.timing:
             self.replace(0.0)
         if self.shared or (index is None and scalar and self.uniform):
@@ -126,6 +127,8 @@ class Loans:
 
     def recall(self, column: Column | None, sparing: np.ndarray | None) -> bool:
         """Give one column, or all that kernels write, new memory if they are on loan. Tells whether any moved."""
+        if not self._views:
+            return False
         lent = [each for each, view in self._views.items() if view is not sparing]
         moving = [each for each in lent if each is column or (column is None and each.changes)]
         for each in moving:

@@ -13,6 +13,8 @@ import numpy as np
 from neurosim.compiler.cache import kernel_address
 
 _KERNEL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
+_callable = functools.cache(_KERNEL)
+_POINTERS = {np.dtype(each): f"{each}_pointer" for each in ("float64", "int64", "int32", "uint16", "uint8")}
 NEVER = np.iinfo(np.int64).max
 _ALWAYS, _NEVER = np.ones(1, np.int64), np.array([NEVER])
 
@@ -20,6 +22,7 @@ _ALWAYS, _NEVER = np.ones(1, np.int64), np.array([NEVER])
 class Phase(IntEnum):
     """The parts of a step, in Brian2's order."""
 
+    RENEW = auto()  # the stored form of event-driven variables
     HOLD = auto()  # subexpressions that are delayed, or constant over dt
     NEURON_STATEMENTS = auto()
     SAMPLE = auto()
@@ -33,6 +36,7 @@ class Phase(IntEnum):
     DRIVE = auto()
     ON_POST = auto()
     RESET = auto()
+    ACCRUE = auto()  # event-driven variables that integrate the modulator
 
 
 class Operation:
@@ -63,30 +67,31 @@ class Operation:
         self.period = period
         self.make_room = make_room
         self._arguments = arguments
+        self._values: list[Any] = [None] * len(_argument_names(source))  # the block holds bare addresses
+        self._readers: list[tuple[str, str]] = [("", "")] * len(self._values)
+        self._block = np.zeros(len(self._values), np.int64)
+        self._floats = self._block.view(np.float64)
+        self.block_address = self._block.ctypes.data
 
     def bind(self) -> None:
         """Fill the argument block, and fetch the machine code for arguments of these types."""
         given = self._arguments()
-        values = {each: given[each] for each in _argument_names(self.source)}
-        block = np.zeros(len(values), np.int64)
-        readers = []
-        for position, (each, value) in enumerate(values.items()):
+        for position, each in enumerate(_argument_names(self.source)):
+            if (value := given[each]) is self._values[position]:
+                continue
             if isinstance(value, np.ndarray):
-                block[position], reader = value.ctypes.data, f"{value.dtype}_pointer"
+                self._block[position], reader = value.ctypes.data, _POINTERS[value.dtype]
             elif isinstance(value, float):
-                block.view(np.float64)[position], reader = value, "float_argument"
+                self._floats[position], reader = value, "float_argument"
             else:
-                block[position], reader = value, "int_argument"
-            readers.append((each, reader))
-        self.address = kernel_address(self.source, tuple(readers))
+                self._block[position], reader = value, "int_argument"
+            self._readers[position], self._values[position] = (each, reader), value
+        self.address = kernel_address(self.source, tuple(self._readers))
         self.wake = given.get("wake", None if self.only_if is _ALWAYS else _NEVER)
-        self._alive = values, block  # the block holds bare addresses
-        self.block_address = block.ctypes.data
-        self._function = _KERNEL(self.address)
 
     def __call__(self, step: int) -> int:
         """Call the bound kernel once, without the GIL."""
-        return self._function(self.block_address, step)
+        return _callable(self.address)(self.block_address, step)
 
 
 @functools.cache

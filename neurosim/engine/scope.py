@@ -12,11 +12,12 @@ import numpy as np
 from neurosim.compiler.loops import Access, Shape, write_kernel
 from neurosim.compiler.work import Place, Work
 from neurosim.compiler.writer import signal_row
-from neurosim.engine.arrays import padded, readable_ahead
+from neurosim.engine.arrays import readable_ahead
 from neurosim.engine.column import Column, Index, picked
 from neurosim.engine.operation import Operation
+from neurosim.engine.precomputed import Precomputed
 from neurosim.engine.runner import Clock
-from neurosim.language.evaluate import Draw, evaluate, evaluate_all
+from neurosim.language.evaluate import Draw, evaluate
 from neurosim.language.expression import TIME, Expr, names_in
 
 _CLOCK_NAMES = {"t", "dt", "_step"}
@@ -26,11 +27,12 @@ _CLOCK_NAMES = {"t", "dt", "_step"}
 class Scope:
     """The neurons or synapses that an expression is computed for, in NumPy or in a kernel.
 
-    `resolve` gives a name's column and its side; `index` tells where the elements are on a side.
+    `resolve` gives a name's column and its side, or None if its first value serves all elements.
+    `index` tells where the elements are on a side.
     """
 
     size: int
-    resolve: Callable[[str], tuple[Column, str]]
+    resolve: Callable[[str], tuple[Column, str | None]]
     index: Callable[[str], Index]
     clock: Clock
     stream: int
@@ -48,6 +50,10 @@ class Scope:
             return chosen if outer is None else picked(outer, chosen)
 
         return replace(self, size=len(chosen), index=index)
+
+    def on_side(self, size: int, members: Index = None) -> Scope:
+        """The neurons of one side, for work that uses the names of no other."""
+        return replace(self, size=size, index=lambda _: members)
 
     def extended(self, columns: dict[str, Column], side: str = "local") -> Scope:
         """With further names. On the side "local", they have one value for each element of this scope."""
@@ -69,6 +75,8 @@ class Scope:
         if attribute:
             return getattr(column.timing, attribute)
         row = int(self.evaluate(signal_row(key, TIME))) if column.timing else 0
+        if side is None:
+            return column.data[0]
         return column.read(None if whole or column.uniform else self.index(_side(column, side)), row)
 
     def columns(self, names: Iterable[str]) -> dict[str, Column]:
@@ -109,7 +117,6 @@ class Scope:
         if dense:
             accesses |= dict.fromkeys(accesses.keys() & {"pre", "post"}, "dense")
         kernel = write_kernel(work, tuple(places.items()), tuple(accesses.items()), shape, fan_side)
-        precomputed = kernel.constants | kernel.derived
 
         structure: dict[str, Any] = {"size": self.size, "stream": self.stream}
         for side in sides:
@@ -121,23 +128,17 @@ class Scope:
                 structure[f"{side}_table"] = table if shape == "rows" else table.view(np.uint8)
                 structure[f"{side}_width"] = table.itemsize
 
+        inputs = self.columns(names_in([*kernel.constants.values(), *kernel.derived.values()]))
+        precomputed = Precomputed(kernel, inputs, functools.partial(self._value, whole=True))
+        columns = {key: self.resolve(identifier)[0] for key, identifier in kernel.arrays.items()}
+
         def arguments() -> dict[str, Any]:
-            values = evaluate_all(list(precomputed.values()), functools.partial(self._value, whole=True))
-            return {
-                **structure,
-                **{
-                    key: float(value) if key in kernel.constants else padded(len(value), values=value)
-                    for key, value in zip(precomputed, values, strict=True)
-                },
-                **{key: self.resolve(identifier)[0].data for key, identifier in kernel.arrays.items()},
-                **buffers(),
-            }
+            return {**structure, **precomputed(), **{key: each.data for key, each in columns.items()}, **buffers()}
 
-        reads = set(self.columns(names_in(precomputed.values())).values())
-        return Operation(kernel.source, arguments, reads=reads, **options)
+        return Operation(kernel.source, arguments, reads=set(inputs.values()), **options)
 
 
-def _side(column: Column, side: str) -> str:
+def _side(column: Column, side: Any) -> Any:
     if column.timing and side == "own":
         return "given"  # a signal's columns stay in the user's order, however synapses are sorted
     return column.home or side

@@ -91,11 +91,11 @@ class SpikeLog:
         self._local = padded(len(local), np.int32, local)
         self._headroom = int(np.count_nonzero(local >= 0)) + 1
         self._full: list[tuple[np.ndarray, np.ndarray]] = []
-        self._taken = counters()
+        self._set_aside, self._taken = 0, counters()
         self._begin(0)
 
     def __len__(self) -> int:
-        return sum(len(steps) for _, steps in self._full) + int(self._taken[0])
+        return self._set_aside + int(self._taken[0])
 
     def _begin(self, expected: int) -> None:
         capacity = min(max(expected, 2**16), 2**24) + 2 * self._headroom
@@ -109,10 +109,21 @@ class SpikeLog:
     def _make_room(self) -> None:
         if self._taken[0] > self._limit:
             self._full.append(self._chunk())
-            self._begin(len(self))
+            self._set_aside = len(self)
+            self._begin(self._set_aside)
 
     def neurons(self) -> np.ndarray:
         return np.concatenate([neurons for neurons, _ in [*self._full, self._chunk()]], dtype=np.intp)
+
+    def neurons_after(self, skipped: int) -> np.ndarray:
+        """Those of all but the first `skipped` spikes, at a cost that does not grow with the recording."""
+        taken = int(self._taken[0])
+        parts, wanted = [self._neurons[max(skipped - self._set_aside, 0) : taken]], self._set_aside - skipped
+        for neurons, _ in reversed(self._full if wanted > 0 else ()):
+            if wanted > 0:
+                parts.insert(0, neurons[-wanted:])
+            wanted -= len(neurons)
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
     def steps(self) -> np.ndarray:
         return np.concatenate([steps for _, steps in [*self._full, self._chunk()]], dtype=np.float64)

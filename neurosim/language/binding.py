@@ -1,28 +1,26 @@
 """A synapse model bound to the neurons on its two sides."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import check_dimension
-from neurosim.language.definition import SYNAPSE_NAMES, Definition, Event, Periodic, expressions_of, side_of_pathway
+from neurosim.language.definition import MODULATOR, SYNAPSE_NAMES, Definition, expressions_of, side_of_pathway
 from neurosim.language.equations import Variable
 from neurosim.language.expression import Updates, name, names_in, substitute
 from neurosim.language.integrators import choose_method
+from neurosim.language.models import SynapseModel
 from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 
 
 def bound(
-    variables: Mapping[str, Variable],
-    method: str | None,
-    max_step: float | None,
-    events: Iterable[Event],
-    periodic: Iterable[Periodic],
+    model: SynapseModel,
+    added: Mapping[str, Variable],
     sides: Mapping[str, Definition],
     target: str | None,
     scale: Dimension,
 ) -> Definition:
-    """Bind a synapse model to the neurons on both `sides`, and `target` to one of their variables."""
+    """Bind a model, with `added` variables, to the neurons on both `sides`, and `target` to one of their variables."""
     foreign: dict[str, Variable] = {}
     aliases: Updates = {}
     dimensions: dict[str, Dimension] = {}
@@ -41,20 +39,29 @@ def bound(
     own = {key: Variable(key, TIME, flags=frozenset({"constant"})) for key in ("delay", "dendritic_delay")}
     own["scale"] = Variable("scale", scale, flags=frozenset({"parameter"}))
     sums: dict[str, Variable] = {}
-    for key, variable in variables.items():
+    for key, variable in {**added, **model.variables}.items():
         if "target's unit" in variable.flags:
             variable = replace(variable, dimension=unit)
         (sums if "summed" in variable.flags else own)[key] = variable
-    aliases = {key: value for key, value in aliases.items() if key not in {*own, *SYNAPSE_NAMES}}
-    definition = Definition.of_equations(own, dimensions | SYNAPSE_NAMES, aliases, foreign, method, max_step)
+    builtin = SYNAPSE_NAMES | {MODULATOR: DIMENSIONLESS}
+    aliases = {key: value for key, value in aliases.items() if key not in {*own, *builtin}}
+    method, max_step = model.named_method, model.max_step
+    known = dimensions | (builtin if model.is_modulated else SYNAPSE_NAMES)
+    definition = Definition.of_equations(own, known, aliases, foreign, method, max_step)
     definition.target = target
     _add_sums(definition, sums)
-    # Waits and intervals come first, so that no statement can write what they are made of.
-    pathways = {side if wait is None else f"{side}{k}": (wait, block) for k, (side, wait, block) in enumerate(events)}
+    # Bounds, waits and intervals come first, so that no statement can write what they are made of.
+    for key, pair in model.bounds.items():
+        with concerning(f"the bounds of {key}"):
+            low, high = (definition.constant(each, own[key].dimension) for each in pair)
+            definition.bounds[key] = low, high
+    pathways = {
+        side if wait is None else f"{side}{k}": (wait, block) for k, (side, wait, block) in enumerate(model.events)
+    }
     for pathway, (wait, _) in pathways.items():
         with concerning(f"after_{side_of_pathway(pathway)}"):
-            definition.waits |= {pathway: definition.duration(wait)} if wait else {}
-    definition.add_periodic(periodic)
+            definition.waits |= {pathway: definition.constant(wait)} if wait else {}
+    definition.add_periodic(model.periodic)
     for pathway, (wait, block) in pathways.items():
         with concerning(f"{'after' if wait else 'on'}_{side_of_pathway(pathway)}"):
             definition.blocks[pathway] = definition.statements(block)

@@ -40,6 +40,9 @@ def composed(rules: Sequence[SynapseModel]) -> SynapseModel:
             whole.variables |= rule.variables
             whole.parameters, whole.initial = rule.parameters | whole.parameters, rule.initial | whole.initial
             whole.on_post += rule.on_post
+            for key in rule.bounds.keys() & whole.bounds.keys():
+                raise InputError(f"two of the rules have bounds for {key}")
+            whole.bounds |= rule.bounds
             whole.later += rule.later
             whole.periodic += rule.periodic
         _take_first_weight(whole, rules)

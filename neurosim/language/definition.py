@@ -19,6 +19,7 @@ from neurosim.language.equations import Variable, dependency_order, inlined
 from neurosim.language.expression import (
     Expr,
     Updates,
+    apply,
     contains,
     fold,
     name,
@@ -29,10 +30,13 @@ from neurosim.language.expression import (
 )
 from neurosim.language.functions import RANDOM, SUMS
 from neurosim.language.integrators import choose_method, is_noise
+from neurosim.language.linear import influences
 from neurosim.language.parser import Statement, text_of
 from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 
 Block = tuple[Statement, ...]
+Bounds = tuple[Expr, Expr]
+MODULATOR = "modulator"
 
 NEURON_NAMES = {"t": TIME, "dt": TIME, "i": DIMENSIONLESS, "N": DIMENSIONLESS}
 SYNAPSE_NAMES = NEURON_NAMES | dict.fromkeys(["j", "N_pre", "N_post", "N_incoming", "N_outgoing"], DIMENSIONLESS)
@@ -80,6 +84,7 @@ class Definition:
     foreign: dict[str, Variable] = field(default_factory=dict)
     derivatives: Updates = field(default_factory=dict)
     event_driven: Updates = field(default_factory=dict)
+    bounds: dict[str, Bounds] = field(default_factory=dict)
     summed: Updates = field(default_factory=dict)
     each_step: Block = ()  # computes the subexpressions that are `constant over dt`
     delayed: dict[str, Delayed] = field(default_factory=dict)  # each after those that it uses
@@ -171,18 +176,18 @@ class Definition:
         self.method, self.max_step = choose_method(self.derivatives, method), max_step
         return self
 
-    def duration(self, expression: Expr) -> Expr:
-        """A time that shapes the schedule, so that what it is made of becomes constant."""
-        check_dimension(expression, TIME, self.dimensions)
-        duration = self.expression(expression)
-        for key in sorted(duration.names - {"dt"}):
+    def constant(self, expression: Expr, dimension: Dimension = TIME) -> Expr:
+        """A wait, lag, interval or bound. What it is made of becomes constant."""
+        check_dimension(expression, dimension, self.dimensions)
+        constant = self.expression(expression)
+        for key in sorted(constant.names - {"dt"}):
             variable = self.variables.get(key)
             if variable is None or variable.kind != "plain" or "automatic" in variable.flags:
                 raise InputError(f"{text_of(expression)!r} can use only the model's own parameters, and not {key}")
             self.variables[key] = replace(variable, flags=variable.flags | {"constant"})
-        if contains(duration, RANDOM):
+        if contains(constant, RANDOM):
             raise InputError(f"{text_of(expression)!r} cannot be random")
-        return duration
+        return constant
 
     def _add_delayed(self, sources: Updates) -> None:
         for key in dependency_order({key: source.names for key, source in sources.items()}):
@@ -194,12 +199,12 @@ class Definition:
                         raise InputError("a synapse can delay the values of one of its neurons, and nothing else")
                 for held in sorted(names & {*self.flagged("constant over dt")}):
                     raise InputError(f"it cannot delay {held}, which is (constant over dt)")
-                lag = self.duration(self.variables[key].lag)  # type: ignore[arg-type]
+                lag = self.constant(self.variables[key].lag)  # type: ignore[arg-type]
                 self.delayed[key] = Delayed(sources[key], lag, side)
 
     def add_periodic(self, periodic: Iterable[Periodic]) -> None:
         with concerning("every"):
-            timed = [(self.duration(each.interval), each.block) for each in periodic]
+            timed = [(self.constant(each.interval), each.block) for each in periodic]
             self.periodic = [self.at_interval(*each) for each in timed]
 
     @property
@@ -217,6 +222,12 @@ class Definition:
         """The variables that belong to one side by their nature, or with None, to neither."""
         sums = {key: SUMS[str(self.variables[key].total)] for key in self.totals}
         return {key: each.side for key, each in self.delayed.items()} | sums
+
+    @functools.cached_property
+    def restless(self) -> list[str]:
+        """The event-driven variables whose course between events depends on the modulator or on bounds."""
+        causes = {*self.bounds, *(key for key, each in self.event_driven.items() if MODULATOR in each.names)}
+        return [key for key in self.event_driven if influences(self.event_driven, key) & causes]
 
     @functools.cached_property  # asked whenever a value is set
     def scheduling(self) -> frozenset[str]:
@@ -255,7 +266,12 @@ class Definition:
                 if target not in temporaries:
                     target = self.writable(target)
             resolved.append(Statement(target, statement.op, substitute(operand, self.aliases | (renamed or {}))))
-        return tuple(resolved)
+        return (*resolved, *self.clipping(each.target for each in resolved))
+
+    def clipping(self, keys: Iterable[str]) -> Block:
+        """The statements that put those of these variables that have bounds back within them."""
+        bounded = dict.fromkeys(key for key in keys if key in self.bounds)
+        return tuple(Statement(key, None, within(name(key), self.bounds[key])) for key in bounded)
 
     def at_interval(self, interval: Expr, block: Block) -> Periodic:
         """Resolve statements that run on all elements. Their sums are taken before the first of them."""
@@ -321,7 +337,11 @@ class Definition:
     def _common_names(self) -> set[str]:
         """The names that can have one value for all elements."""
         shared = {key for key, each in (self.variables | self.foreign).items() if each.flags & {"shared", "parameter"}}
-        return shared | {"t", "dt", "_interval", "N", "N_pre", "N_post"}
+        return shared | {"t", "dt", "_interval", MODULATOR, "N", "N_pre", "N_post"}
+
+
+def within(value: Expr, bounds: Bounds | None) -> Expr:
+    return apply("clip", value, *bounds) if bounds else value
 
 
 def _drawn_once(node: Expr, args: list[Expr]) -> Expr:

@@ -1,7 +1,7 @@
 """Expressions computed with NumPy, for all that happens outside the time loop."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from neurosim.language.linear import propagators
 # Given a random function's name and arguments, returns one draw for each element.
 Draw = Callable[..., Any]
 _NO_NAMES: dict[str, Any] = {}
+_OWN_WAY = {"number", "unit", "name", "propagators", "entry", *RANDOM}  # all else is one NumPy function
 
 
 def evaluate_all(roots: Sequence[Expr], lookup: Callable[[str], Any], draw: Draw | None = None) -> list[Any]:
@@ -29,6 +30,24 @@ def evaluate_all(roots: Sequence[Expr], lookup: Callable[[str], Any], draw: Draw
                 if not uses[arg]:
                     del values[arg]
     return [values[root] for root in roots]
+
+
+def specialised(roots: Sequence[Expr], varying: Set[str], lookup: Callable[[str], Any]) -> Callable[[], list[Any]]:
+    """`evaluate_all` as a function, for repeated calls between which only the `varying` names change."""
+    nodes = list(walk(roots, is_leaf=lambda node: node.names.isdisjoint(varying)))
+    fixed = [node for node in nodes if node.names.isdisjoint(varying)]
+    known = dict(zip(fixed, evaluate_all(fixed, lookup), strict=True))
+    rest = [(node, numpy_function(node.op) if node.op not in _OWN_WAY else None) for node in nodes if node not in known]
+
+    @np.errstate(all="ignore")
+    def evaluate_rest() -> list[Any]:
+        values = known.copy()
+        for node, function in rest:
+            args = [values[arg] for arg in node.args]
+            values[node] = np.asarray(function(*args), float) if function else _value(node, args, lookup, None)
+        return [values[root] for root in roots]
+
+    return evaluate_rest
 
 
 def evaluate(root: Expr, lookup: Callable[[str], Any] = _NO_NAMES.__getitem__, draw: Draw | None = None) -> Any:

@@ -2,19 +2,29 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from neurosim.errors import InputError, UnknownNameError, concerning, unknown
 from neurosim.language.checking import check_statements, constant_value
-from neurosim.language.definition import NEURON_NAMES, SYNAPSE_NAMES, Block, Definition, Event, Periodic, check_equation
+from neurosim.language.definition import (
+    MODULATOR,
+    NEURON_NAMES,
+    SYNAPSE_NAMES,
+    Block,
+    Bounds,
+    Definition,
+    Event,
+    Periodic,
+    check_equation,
+)
 from neurosim.language.equations import Kind, Variable, check_variable_name, parse_equations
 from neurosim.language.expression import ONE, Expr, name, names_in, substitute
 from neurosim.language.integrators import is_noise
 from neurosim.language.parser import clean_lines, parse_constant, parse_expression, parse_statements
-from neurosim.units.dimension import TIME, Dimension
+from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 from neurosim.units.quantity import require, scalar_in_si, split
 
 
@@ -201,6 +211,8 @@ class SynapseModel(Model):
         on_post: Statements that run when a postsynaptic spike reaches the synapse.
         after_pre, after_post: For each wait, such as "5 ms" or a parameter's name, the statements
             that run so long after `on_pre` or `on_post`.
+        bounds: For a variable, the two parameters or constants that it stays between, as in
+            `{"w": ("0", "w_max")}`. It is clipped after each step of its equation, and after statements.
         parameters, sets, initial, every, method, max_step, name: As for a neuron.
     """
 
@@ -210,7 +222,7 @@ class SynapseModel(Model):
         "subexpression": {"summed", "shared", "constant over dt"},
         "plain": {"shared", "constant", "learned"},
     }
-    _RESERVED: ClassVar[set[str]] = {*SYNAPSE_NAMES, "target", "scale", "delay", "dendritic_delay"}
+    _RESERVED: ClassVar[set[str]] = {*SYNAPSE_NAMES, MODULATOR, "target", "scale", "delay", "dendritic_delay"}
 
     def __init__(
         self,
@@ -220,6 +232,7 @@ class SynapseModel(Model):
         on_post: str = "",
         after_pre: Mapping[str, str] | None = None,
         after_post: Mapping[str, str] | None = None,
+        bounds: Mapping[str, Sequence[Any]] | None = None,
         parameters: Mapping[str, Any] | None = None,
         sets: Mapping[str, Mapping[str, Any]] | None = None,
         initial: Mapping[str, Any] | None = None,
@@ -241,9 +254,23 @@ class SynapseModel(Model):
                 for side, table in (("pre", after_pre), ("post", after_post))
                 for pair in _timed_blocks(table, f"after_{side}")
             ]
+            self.bounds = {key: self._parsed_bounds(key, pair) for key, pair in _table(bounds, "bounds").items()}
             self._check_own_units()
             self.named_method = method
             self.method = Definition.method_for(self.variables, method, self.max_step)
+
+    def _parsed_bounds(self, key: str, pair: Any) -> Bounds:
+        stored = [each.name for each in self.variables.values() if each.kind != "subexpression"]
+        if key not in stored:
+            raise unknown("variable in bounds:", key, stored)
+        with concerning(f"the bounds of {key}"):
+            if not isinstance(pair, list | tuple) or [type(each) in (str, int, float) for each in pair] != [True] * 2:
+                raise InputError("expected two plain numbers or texts, such as (0, 'w_max') or ('0 nS', '1 nS')")
+            return parse_constant(str(pair[0])), parse_constant(str(pair[1]))
+
+    @property
+    def is_modulated(self) -> bool:
+        return MODULATOR in self.mentioned
 
     @property
     def takes_efficacy(self) -> bool:
@@ -277,7 +304,8 @@ class SynapseModel(Model):
     def _check_own_units(self) -> None:
         """Check now all that can be checked without the neurons."""
         own = {key: each for key, each in self.variables.items() if not each.flags & {"target's unit", "summed"}}
-        dimensions = SYNAPSE_NAMES | {key: variable.dimension for key, variable in own.items()}
+        dimensions = SYNAPSE_NAMES | {MODULATOR: DIMENSIONLESS}
+        dimensions |= {key: variable.dimension for key, variable in own.items()}
         for variable in own.values():
             with suppress(UnknownNameError):
                 check_equation(variable, dimensions)

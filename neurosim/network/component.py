@@ -14,10 +14,9 @@ from neurosim.compiler.work import Work, work_of
 from neurosim.engine.column import Column, Index, Timing
 from neurosim.engine.history import History
 from neurosim.engine.operation import Operation, Phase
-from neurosim.engine.runner import Chore
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError, SimulationError, concerning
-from neurosim.language.definition import Block, Definition
+from neurosim.language.definition import Block, Definition, within
 from neurosim.language.expression import (
     DT,
     TIME,
@@ -104,7 +103,7 @@ class Component(Group):
     def _scope(self) -> Scope:
         return Scope(self._size, self._resolve, self._index, self._network._clock, self._stream)
 
-    def _resolve(self, key: str) -> tuple[Column, str]:
+    def _resolve(self, key: str) -> tuple[Column, str | None]:
         """The column of a name, and its side."""
         if key not in self._columns and key in ("i", "N"):
             self._columns[key] = Column(self._size, np.arange(self._size) if key == "i" else self._size)
@@ -233,9 +232,11 @@ class Component(Group):
         return streamline(updates, scope.fixed(names, [None, "own"]) | {"_substep", "_elapsed"})
 
     def _substep_operations(self, updates: Updates) -> Iterator[Operation]:
-        span = self._network._clock.dt / self._substeps
+        span, bounds = self._network._clock.dt / self._substeps, self._definition.bounds
         for count in range(self._substeps if updates else 0):
             times = {"_substep": Column(1, span), "_elapsed": Column(1, count * span)}
+            if count == self._substeps - 1:
+                updates = {key: within(value, bounds.get(key)) for key, value in updates.items()}
             yield from self._sweep(self._scope().extended(times), Work(writes=updates))
 
     def _sweep(self, scope: Scope, work: Work) -> Iterator[Operation]:
@@ -263,9 +264,6 @@ class Component(Group):
         for routine in self._routines:
             for operation in routine.operations(self._frozen()):
                 yield self._ROUTINE_PHASE, operation
-
-    def _chores(self) -> list[Chore]:
-        return []
 
     # Trials
 

@@ -1,20 +1,24 @@
-"""The stored form of a projection's event-driven variables, as it changes between runs."""
+"""The stored form of a projection's event-driven variables, and the work that keeps it valid."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neurosim.compiler.traces import EPOCH, STAMP, Encoding
+from neurosim.compiler.traces import EPOCH, STAMP, Encoding, integral_names
+from neurosim.compiler.work import Work
 from neurosim.engine.column import Column
+from neurosim.engine.operation import Operation, Phase
 from neurosim.errors import InputError
-from neurosim.language.expression import names_in
+from neurosim.language.definition import MODULATOR, within
+from neurosim.language.expression import STEP, ZERO, name, names_in
+from neurosim.network.component import Scheduled
 
 if TYPE_CHECKING:
     from neurosim.network.projection import Projection
-
-_MAX_DECAY = 200  # e-folds between epochs; stored values then stay within 1e87 of true ones
 
 
 class EventDriven:
@@ -26,16 +30,18 @@ class EventDriven:
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
         self.encoding = Encoding()
-        self.columns = {EPOCH: Column(1, shared=True), STAMP: Column(len(projection))}
-        self.columns[EPOCH].changes = self.columns[STAMP].changes = True
+        shared = [EPOCH, *(each for key in projection._definition.restless for each in integral_names(key))]
+        self.columns = {STAMP: Column(len(projection)), **{key: Column(1, shared=True) for key in shared}}
+        for column in self.columns.values():
+            column.changes = True
         self.mostly_idle = False  # then time stamps cost less than moving the epoch along
         self._encoded = False
-        self._period = 0
 
     def dependencies(self) -> list[Column]:
         """The columns that must hold still between events. Raises if one of them does not."""
         definition = self.projection._definition
-        names = names_in(definition.event_driven.values()).union(definition.event_driven)
+        limits = [each for key in definition.event_driven for each in definition.bounds.get(key, ())]
+        names = names_in([*definition.event_driven.values(), *limits]).union(definition.event_driven) - {MODULATOR}
         columns = self.projection._scope().columns(names)
         for key, column in columns.items():
             own = key in definition.variables and not column.shared
@@ -47,22 +53,22 @@ class EventDriven:
         """Store the true values."""
         if not self._encoded:
             return
-        scope, columns, current = self.projection._scope(), self.projection._columns, self.encoding.current()
-        stamped = {key: np.array(scope.evaluate(current[key])) for key in self.encoding.stamped}
-        self.run()
-        for key, (_, rest) in self.encoding.scaled.items():
+        scope, columns, encoding = self.projection._scope(), self.projection._columns, self.encoding
+        current = encoding.current()
+        true = {key: np.array(scope.evaluate(current[key])) for key in [*encoding.stamped, *encoding.accrued]}
+        for key, (_, rest) in encoding.scaled.items():
+            columns[key].data *= scope.evaluate(encoding.decay(key))
             columns[key].data += scope.evaluate(rest)
-        for key, values in stamped.items():
+        for key, values in true.items():
             columns[key].write(values)
         self.encoding, self._encoded = Encoding(), False
         self.projection._network._replan()
 
     def encode(self) -> None:
-        projection, scope = self.projection, self.projection._scope()
-        derivatives = projection._moving(projection._definition.event_driven)
-        encoding = Encoding.choose(derivatives, scope.fixed(names_in(derivatives.values())), scope.evaluate)
-        if self.mostly_idle:
-            encoding = Encoding(stamped=derivatives)
+        projection, scope, definition = self.projection, self.projection._scope(), self.projection._definition
+        derivatives = projection._moving(definition.event_driven)
+        uniform = frozenset() if self.mostly_idle else scope.fixed(names_in(derivatives.values()))
+        encoding = Encoding.choose(derivatives, definition.restless, definition.bounds, uniform, scope.evaluate)
         if encoding != self.encoding:
             self.settle()
         if self._encoded:
@@ -70,22 +76,37 @@ class EventDriven:
         self.encoding, self._encoded = encoding, True
         for key, (_, rest) in encoding.scaled.items():
             projection._columns[key].data -= scope.evaluate(rest)
-        for column in self.columns.values():
-            column.replace(float(scope.clock.step))
+        for key, bounds in encoding.bounds.items():
+            projection._columns[key].write(scope.evaluate(within(name(key), bounds)))
+        for key, column in self.columns.items():
+            column.replace(float(scope.clock.step) if key in (EPOCH, STAMP) else 0.0)
         if encoding.stamped:
             self.columns[STAMP].expand()
-        rates = np.nan_to_num([abs(scope.evaluate(rate)) for rate, _ in encoding.scaled.values()])
-        self._period = max(1, int(_MAX_DECAY / max(rates.max(initial=0) * scope.clock.dt, 1e-12)))
 
-    # As the runner's chore
+    def operations(self) -> Scheduled:
+        projection, encoding, scope = self.projection, self.encoding, self.projection._scope()
+        if not len(projection):
+            return
+        if encoding.scaled:
+            yield from ((Phase.RENEW, each) for each in self._renewal())
+        if encoding.stepped:
+            yield Phase.ACCRUE, scope.operation(encoding.applied_to(Work(writes=encoding.stepped)))
+        for key in encoding.accrued:
+            yield Phase.ACCRUE, replace(scope, size=1).operation(Work(writes=encoding.advanced_integral(key)))
+            if key in encoding.bounds:
+                _, previous, turned = integral_names(key)
+                clipping = Work(writes={key: encoding.accrued_by(key, previous)})
+                yield Phase.ACCRUE, scope.operation(clipping, only_if=self.columns[turned].data)
 
-    @property
-    def due(self) -> int:
-        return int(self.columns[EPOCH].read()) + self._period
-
-    def run(self) -> None:
-        """Begin a new epoch."""
-        scope = self.projection._scope()
-        for key in self.encoding.scaled:
-            self.projection._columns[key].data *= scope.evaluate(self.encoding.decay(key))
-        self.columns[EPOCH].write(scope.clock.step)
+    def _renewal(self) -> Iterator[Operation]:
+        """Begin a new epoch, before the stored values grow too far from the true ones."""
+        projection, encoding, scope = self.projection, self.encoding, self.projection._scope()
+        period = max(1, int(encoding.epoch_length(scope.evaluate) / scope.clock.dt))
+        writes = {key: encoding.current()[key] for key in encoding.accrued}
+        writes |= {key: name(key) * encoding.decay(key) for key in encoding.scaled}
+        for home in (None, "pre", "post"):
+            if here := {key: each for key, each in writes.items() if projection._columns[key].home == home}:
+                elements = scope if home is None else scope.on_side(len(projection._ends[home]._owner))
+                yield elements.operation(Work(writes=here), period=period)
+        restart = {EPOCH: STEP, **{integral_names(key)[0]: ZERO for key in encoding.accrued}}
+        yield replace(scope, size=1).operation(Work(writes=restart), period=period)

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurosim.engine.arrays import CHUNK
-from neurosim.engine.column import as_key
+from neurosim.engine.column import Index, as_key
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import check_dimension
-from neurosim.language.equations import dependency_order
+from neurosim.language.equations import Variable, dependency_order
 from neurosim.language.evaluate import drawing_from
 from neurosim.language.expression import Expr, contains, name, names_in
 from neurosim.language.functions import RANDOM
@@ -23,7 +23,7 @@ from neurosim.network.arguments import selection
 from neurosim.network.values import Distribution, Signal
 from neurosim.network.views import snapshot
 from neurosim.units.dimension import DIMENSIONLESS, Dimension
-from neurosim.units.quantity import in_si, join, require
+from neurosim.units.quantity import finite, in_si, join, require, split
 
 if TYPE_CHECKING:
     from neurosim.network.component import Component
@@ -36,6 +36,7 @@ class Group(ABC):
     """Elements whose variables and parameters are attributes."""
 
     _owner: Component  # holds the values: the group itself, or the population of a subset
+    _members: Index = None  # where the owner stores each element
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -55,6 +56,26 @@ class Group(ABC):
         """
         with concerning(f"{self}.every"):
             self._owner._add_routine(self, interval, statements)
+
+    def set_si(self, key: str, values: Any) -> None:
+        """Set a variable to one number, or one for each element, in SI units. It is quick, for a closed loop."""
+        owner = self._owner
+        variable = self._settable(key)
+        try:
+            values, dimension = split(values)
+            if dimension:
+                require(dimension, variable.dimension)
+            if values.ndim and values.shape != (len(self),):
+                raise InputError(f"expected one value or {len(self)}, got the shape {values.shape}")
+            values = _fitting(variable, finite(values))
+            column, index = owner._columns[key], self._members
+            if index is None and not column.uniform and not column.home:
+                index = range(len(self))  # an array stays one, so that the kernels stay as they are
+            owner._network._recall_loans(column)
+            owner._store(key, values, None if index is owner._members and column.uniform and not values.ndim else index)
+        except InputError:
+            with concerning(f"{self}, {key}"):
+                raise
 
     def __getattr__(self, key: str) -> Any:
         if key.startswith("_"):
@@ -89,6 +110,13 @@ class Group(ABC):
             with concerning(self):
                 raise unknown("variable", key, self._owner._definition.dimensions)
 
+    def _settable(self, key: str) -> Variable:
+        self._check_known(key)
+        variable = self._owner._definition.variables.get(key)
+        if variable is None or variable.kind == "subexpression" or "automatic" in variable.flags:
+            raise InputError(f"{self}, {key}: it is read-only here")
+        return variable
+
     def _stored(self, expression: Expr) -> Expr:
         """An expression of the user's, in terms of what is stored now."""
         return self._owner._up_to_date(self._owner._definition.expression(expression))
@@ -101,11 +129,8 @@ class Group(ABC):
     def _set(self, key: str, value: Any, where: Any = ..., through: np.ndarray | None = None) -> None:
         """Check everything, then set. `through` is the snapshot that was written to, which follows suit."""
         owner = self._owner
-        self._check_known(key)
+        variable = self._settable(key)
         with concerning(f"{self}, {key}"):
-            variable = owner._definition.variables.get(key)
-            if variable is None or variable.kind == "subexpression" or "automatic" in variable.flags:
-                raise InputError("it is read-only here")
             chosen = self._chosen(where)
             whole = owner is self and isinstance(chosen, range) and len(chosen) == len(self)
             if isinstance(value, Signal):
@@ -115,12 +140,8 @@ class Group(ABC):
                 owner._follow(key, value)
                 return
             scope = self._user_scope().select(None if whole else chosen)
-            shared = "shared" in variable.flags
-            values = self._resolved(key, value, variable.dimension, scope, None if shared else scope.size)
-            if shared and np.ndim(values):
-                raise InputError("it is shared, so it takes one value")
-            if variable.type is not float and np.any(values != np.asarray(values).astype(variable.type)):
-                raise InputError(f"it takes only {'True or False' if variable.type is bool else 'whole numbers'}")
+            size = None if "shared" in variable.flags else scope.size
+            values = _fitting(variable, self._resolved(key, value, variable.dimension, scope, size))
             owner._network._recall_loans(owner._columns[key], sparing=through)
             owner._store(key, values, None if whole and not np.ndim(values) else scope.index("own"))
             owner._assignments[key] += isinstance(value, str | Distribution)
@@ -181,3 +202,12 @@ class Group(ABC):
             order = dependency_order(from_text)
         for key in order:
             self._set(key, values[key])
+
+
+def _fitting(variable: Variable, values: np.ndarray) -> np.ndarray:
+    """The values, if the variable can hold them."""
+    if values.ndim and "shared" in variable.flags:
+        raise InputError("it is shared, so it takes one value")
+    if variable.type is not float and np.any(values != values.astype(variable.type)):
+        raise InputError(f"it takes only {'True or False' if variable.type is bool else 'whole numbers'}")
+    return values

@@ -59,7 +59,7 @@ def _alike_on(projection: Projection, side: str, writes: Updates) -> frozenset[s
         if key in projection._definition.homes:
             return projection._definition.homes[key] == side
         column, place = projection._resolve(key)
-        return place == side or column.shared or (column.uniform and not column.changes)
+        return place in (side, None) or column.shared or (column.uniform and not column.changes)
 
     return frozenset(key for key in names_in(writes.values()) if key in ("t", "dt") or alike(key))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurosim.engine.arrays import padded
+from neurosim.engine.arrays import counters, padded
 from neurosim.engine.column import Column, Index
 from neurosim.engine.operation import Operation, Phase, fixed_kernel
 from neurosim.engine.spikes import Timetable
@@ -49,9 +49,9 @@ class PoissonSource(Population):
 
     def _check_values(self, key: str, values: Any) -> None:
         dt = self._network._clock.dt
-        if np.any(values < 0):
+        if values.min(initial=0) < 0:
             raise InputError("a rate cannot be negative")
-        if np.any(values * dt > _ROUNDING):
+        if values.max(initial=0) * dt > _ROUNDING:
             raise InputError(
                 f"a source fires at most once in a step, so {join(np.max(values), FREQUENCY)} is too much at "
                 f"dt = {join(dt, TIME)}. Use a smaller dt, more sources, or net.poisson_drive"
@@ -70,13 +70,15 @@ class PoissonSource(Population):
             in_range = apply("sqrt", chance * (ONE * _ROUNDING - chance))  # NaN if statements overshoot
             yield from super()._firing(updates, (in_range,) if rate.changes else ())
             return
-        period = max(1, _POISSON_BLOCK // self._size)
+        period, state = max(1, _POISSON_BLOCK // self._size), counters(3)
         fixed = {"stream": self._stream, "size": self._size, "period": period, **self._spikes.as_spikes()}
+        fixed |= {"gaps": padded(LANES), "state": state}
 
         def arguments() -> dict[str, Any]:
             chance = float(rate.read()) * dt
             log_silence = min(math.log1p(-chance), -1e-300) if chance < 1 else -math.inf
-            return {**fixed, "log_silence": log_silence, "gaps": padded(LANES), "state": np.array([-period, 0, 0])}
+            state[0] = -period
+            return {**fixed, "log_silence": log_silence}
 
         yield Phase.SPIKE, Operation(fixed_kernel("poisson_spikes"), arguments, reads={rate})
 
@@ -154,7 +156,7 @@ class PoissonDrive(Component):
         with concerning(self):
             self._claim(definition.foreign)
 
-    def _resolve(self, key: str) -> tuple[Column, str]:
+    def _resolve(self, key: str) -> tuple[Column, str | None]:
         if key.endswith("_post"):
             return self._cells._owner._columns[key.removesuffix("_post")], "post"
         return super()._resolve(key)
@@ -163,7 +165,8 @@ class PoissonDrive(Component):
         return self._cells._members if side == "post" else None
 
     def _check_values(self, key: str, values: Any) -> None:
-        if key == "rate" and np.any((values < 0) | (values * self._network._clock.dt > MAX_POISSON_MEAN)):
+        most = MAX_POISSON_MEAN / self._network._clock.dt
+        if key == "rate" and (values.min(initial=0) < 0 or values.max(initial=0) > most):
             raise InputError(f"the rate must lie between zero and {MAX_POISSON_MEAN:g} events in a step")
 
     def _frozen(self) -> set[str]:

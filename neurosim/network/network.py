@@ -13,17 +13,17 @@ from neurosim.engine.runner import Clock, Runner
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.library import as_model
 from neurosim.language.models import Model, NeuronModel, SynapseModel
-from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, drawn_seed
+from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, drawn_seed, whole_number
 from neurosim.network.component import Component
 from neurosim.network.group import Group
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
+from neurosim.network.modulator import Modulator
 from neurosim.network.patterns import AllToAll, Pattern
 from neurosim.network.population import Neurons, Population
 from neurosim.network.projection import Projection
 from neurosim.network.recorders import SpikeRecorder, StateRecorder
 from neurosim.network.stability import check_couplings
 from neurosim.network.sums import ordered_sums
-from neurosim.progress import Progress
 from neurosim.units import ms
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import join, scalar_in_si
@@ -31,6 +31,11 @@ from neurosim.units.quantity import join, scalar_in_si
 T = TypeVar("T", bound=Component | SpikeRecorder | StateRecorder)
 ModelName = str | os.PathLike[str]
 Rules = Model | ModelName | Sequence[Model | ModelName]
+_KINDS: dict[type, str] = {
+    Neurons: "a population or a subset",
+    Group: "a population, a subset or a projection",
+    Modulator: "what net.modulator() gives",
+}
 
 
 class Network:
@@ -133,6 +138,10 @@ class Network:
         name = self._new_name(name, "poisson_drive")
         return self._add(PoissonDrive(self, name, self._mine(cells, Neurons, "cells"), target, rate, w))
 
+    def modulator(self, tau: Any = None, *, name: str | None = None) -> Modulator:
+        """Add a signal that rules read as `modulator`. Its `level` decays with `tau`; without one, it holds."""
+        return self._add(Modulator(self, self._new_name(name, "modulator"), tau))
+
     def connect(
         self,
         pre: Neurons,
@@ -144,6 +153,7 @@ class Network:
         scale: Any = 1,
         delay: Any = 0 * ms,
         dendritic_delay: Any = 0 * ms,
+        modulator: Modulator | None = None,
         name: str | None = None,
         **values: Any,
     ) -> Projection:
@@ -154,6 +164,7 @@ class Network:
             target: The postsynaptic variable to which the model's `target += x` adds `scale * x`.
             delay: From a presynaptic spike to the synapse.
             dendritic_delay: From the synapse to the soma, and from a postsynaptic spike back.
+            modulator: What the rule reads as `modulator`.
         """
         ends = {"pre": self._mine(pre, Neurons, "pre"), "post": self._mine(post, Neurons, "post")}
         pattern = AllToAll() if pattern is None else pattern
@@ -162,8 +173,10 @@ class Network:
         if not isinstance(target, str | None):
             raise InputError(f"target must be the name of a variable, not {target!r:.80}")
         values = {"scale": scale, "delay": delay, "dendritic_delay": dendritic_delay, **values}
-        name = self._new_name(name, "synapses")
-        return self._add(Projection(self, name, ends, as_model(model, SynapseModel), pattern, target, values))
+        if modulator is not None:
+            self._mine(modulator, Modulator, "modulator")
+        name, rule = self._new_name(name, "synapses"), as_model(model, SynapseModel)
+        return self._add(Projection(self, name, ends, rule, pattern, target, modulator, values))
 
     def record_spikes(self, cells: Neurons, *, name: str | None = None) -> SpikeRecorder:
         """Record every spike of a population or subset."""
@@ -191,6 +204,10 @@ class Network:
         self._advance(steps)
         self._overshoot = overshoot
 
+    def step(self, n: int = 1) -> None:
+        """Advance by `n` steps: `run` without units, for a closed loop."""
+        self._advance(whole_number(n, "step: n", most=MAX_STEP - 1 - self._clock.step))
+
     def reset(self) -> None:
         """Start a new trial: restore the values with which each object first ran, and drop spikes in flight.
 
@@ -212,7 +229,7 @@ class Network:
         return math.ceil(exact), math.ceil(exact) - exact
 
     def _advance(self, steps: int) -> None:
-        start = self._clock.step
+        end = self._clock.step + steps
         if steps and not self._remembered:
             for component in self._components:
                 component._remember_first_values()
@@ -221,9 +238,8 @@ class Network:
         runner = self._runner or self._plan()
         for recorder in self._recorders:
             if isinstance(recorder, StateRecorder):
-                recorder._reserve(start + steps, runner)
-        with Progress("simulating", steps) as progress:
-            runner.run(start + steps, self._diagnose, lambda step: progress(step - start))
+                recorder._reserve(end, runner)
+        runner.run(end, self._diagnose)
 
     def _plan(self) -> Runner:
         for component in self._components:
@@ -238,8 +254,7 @@ class Network:
             with concerning(projection):
                 scheduled += ((Phase.SUM, each) for each in projection._sum_operations(key, cleared))
         scheduled.sort(key=lambda pair: pair[0])  # stable: within a phase, objects act in the order they were made
-        chores = [chore for component in self._components for chore in component._chores()]
-        self._runner = Runner(self._clock, [operation for _, operation in scheduled], chores)
+        self._runner = Runner(self._clock, [operation for _, operation in scheduled])
         return self._runner
 
     def _diagnose(self) -> None:
@@ -297,8 +312,7 @@ class Network:
 
     def _mine(self, group: Any, kind: type, role: str) -> Any:
         if not isinstance(group, kind):
-            expected = "a population or a subset" if kind is Neurons else "a population, a subset or a projection"
-            raise InputError(f"{role} must be {expected}, not {group!r:.80}")
+            raise InputError(f"{role} must be {_KINDS[kind]}, not {group!r:.80}")
         if group._owner._network is not self:  # type: ignore[attr-defined]
             raise InputError(f"{group} belongs to another network")
         return group

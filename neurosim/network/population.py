@@ -9,7 +9,7 @@ import numpy as np
 
 from neurosim.compiler.work import Work
 from neurosim.engine.arrays import padded
-from neurosim.engine.column import Column, Index, picked
+from neurosim.engine.column import Column, picked
 from neurosim.engine.operation import Operation, Phase, fixed_kernel
 from neurosim.engine.scope import Scope
 from neurosim.engine.spikes import RefractoryQueue, StepList
@@ -33,7 +33,6 @@ class Neurons(Group):
     """A population, or some of its neurons."""
 
     _owner: Population
-    _members: Index = None
 
     def __getitem__(self, key: Any) -> Subset:
         """A subset, by a slice, a mask, indices, or a condition such as "i % 2 == 0"."""

@@ -15,13 +15,12 @@ from neurosim.engine.column import Column, Index
 from neurosim.engine.delays import DendriticRing
 from neurosim.engine.operation import Operation, Phase
 from neurosim.engine.pathway import Pathway
-from neurosim.engine.runner import Chore
 from neurosim.engine.scope import Scope
 from neurosim.engine.wiring import Wiring
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.binding import bound
 from neurosim.language.checking import check_dimension
-from neurosim.language.definition import Block, Definition, side_of_pathway
+from neurosim.language.definition import MODULATOR, Block, Definition, side_of_pathway
 from neurosim.language.equations import Variable
 from neurosim.language.evaluate import drawing_from
 from neurosim.language.expression import ZERO, Expr, name, names_in, substitute
@@ -31,6 +30,7 @@ from neurosim.network.arguments import whole_steps
 from neurosim.network.component import Component, Scheduled
 from neurosim.network.event_driven import EventDriven
 from neurosim.network.homes import choose_homes, move_to_synapses
+from neurosim.network.modulator import Modulator
 from neurosim.network.patterns import Connections, Ends, Pattern
 from neurosim.network.population import Neurons
 from neurosim.network.routines import Normalization
@@ -59,10 +59,11 @@ class Projection(Component):
         model: SynapseModel,
         pattern: Pattern,
         target: str | None,
+        modulator: Modulator | None,
         values: Mapping[str, Any],
     ) -> None:
         super().__init__(network, name)
-        self._ends, self._model = ends, model
+        self._ends, self._model, self._modulator = ends, model, modulator
         self._counts: dict[str, Column] = {}
         with concerning(self):
             self._definition = definition = self._bound(pattern, target, values["scale"])
@@ -110,16 +111,12 @@ class Projection(Component):
             if neurons and stem(key) not in (known := neurons._definition.dimensions):
                 with concerning(f"{model} uses {key}, which {neurons} lacks"):
                     raise unknown("variable", stem(key), known)
-        definition = bound(
-            added | model.variables,
-            model.named_method,
-            model.max_step,
-            model.events,
-            model.periodic,
-            {side: each._owner._definition for side, each in self._ends.items()},
-            target,
-            scale_dimension,
-        )
+        if model.is_modulated and self._modulator is None:
+            raise InputError(f"{model} reads the modulator, so give one, as in modulator=net.modulator(tau=200*ms)")
+        if self._modulator is not None and not model.is_modulated:
+            raise InputError(f"{model} does not read `modulator`, so {self._modulator} would have no effect")
+        sides = {side: each._owner._definition for side, each in self._ends.items()}
+        definition = bound(model, added, sides, target, scale_dimension)
         for pathway, block in definition.blocks.items():
             if block and not (neurons := self._ends[side := side_of_pathway(pathway)]._owner)._can_spike:
                 raise InputError(f"the model has on_{side}, but {neurons} has no threshold")
@@ -165,6 +162,10 @@ class Projection(Component):
     def post(self) -> Neurons:
         return self._ends["post"]
 
+    @property
+    def modulator(self) -> Modulator | None:
+        return self._modulator
+
     def to_matrix(self, variable: str = "w") -> Any:
         """A SciPy sparse array (sources, targets) of SI values. Synapses between one pair are summed."""
         from scipy import sparse
@@ -177,7 +178,7 @@ class Projection(Component):
         """Make the weights onto each neuron sum to `total`: now, or at an interval while learning.
 
         `mode` is "multiplicative", which leaves weights that sum to zero alone, or "subtractive".
-        Neither applies a rule's bounds. `total` is one value, or one for each postsynaptic neuron.
+        Only a model's `bounds` apply afterwards. `total` is one value, or one for each postsynaptic neuron.
         """
         with concerning(f"{self}.normalize"):
             normalization = Normalization(self, total, mode, every)
@@ -198,13 +199,19 @@ class Projection(Component):
 
     # Values
 
+    @property
+    def _members(self) -> Index:  # type: ignore[override]
+        return self._wiring.positions
+
     def _user_scope(self) -> Scope:
-        return self._scope().select(self._wiring.positions)
+        return self._scope().select(self._members)
 
     def _index(self, side: str) -> Index:
         return self._wiring.index(side)
 
-    def _resolve(self, key: str) -> tuple[Column, str]:
+    def _resolve(self, key: str) -> tuple[Column, str | None]:
+        if self._modulator is not None and (key == MODULATOR or key.startswith("_modulator ")):
+            return self._modulator._columns[key.partition(" ")[2] or "mean"], None
         if key in _SIDE_OF_COUNT:
             if key not in self._counts:
                 self._counts[key] = self._count(key)
@@ -224,7 +231,11 @@ class Projection(Component):
         )
 
     def _up_to_date(self, expression: Expr) -> Expr:
-        return substitute(super()._up_to_date(expression), self._lazy.encoding.current())
+        current = self._lazy.encoding.current()
+        if self._modulator is not None:
+            theirs = {key: name(f"_modulator {key}") for key in self._modulator._definition.variables}
+            current[MODULATOR] = substitute(self._modulator._up_to_date(name("mean")), theirs)
+        return substitute(super()._up_to_date(expression), current)
 
     def _flattened(self, values: np.ndarray, scope: Scope) -> np.ndarray:
         """A matrix (sources, targets) gives each synapse its entry."""
@@ -293,9 +304,6 @@ class Projection(Component):
     def _encoded(self, work: Work) -> Work:
         return self._lazy.encoding.applied_to(work)
 
-    def _chores(self) -> list[Chore]:
-        return [self._lazy] if self._lazy.encoding.scaled else []
-
     def _postsynaptic_inputs(self) -> list[str]:
         """The variables that presynaptic spikes add to, which a dendritic delay holds back."""
         blocks = [block for key, block in self._definition.blocks.items() if side_of_pathway(key) == "pre"]
@@ -326,6 +334,12 @@ class Projection(Component):
         super()._check_schedule()
         with concerning(self):
             self._waits(self._scope())
+            self._check_bounds()
+
+    def _check_bounds(self) -> None:
+        for key, (low, high) in self._definition.bounds.items():
+            if np.any(self._scope().evaluate(high - low) < 0):
+                raise InputError(f"the lower bound of {key}, {text_of(low)}, is above the upper, {text_of(high)}")
 
     def _sweep(self, scope: Scope, work: Work) -> Iterator[Operation]:
         return sweep(self, scope, work)
@@ -337,6 +351,7 @@ class Projection(Component):
             for key in self._postsynaptic_inputs():
                 ring = self._wiring.rings.setdefault(key, DendriticRing(len(self.post._owner)))
                 ring.reach(longest, self._network._clock.step)
+        self._check_bounds()
         self._lazy.encode()
         self._choose_homes()
         works = [Work(writes=self._integration()), Work(increments=self._definition.summed)]
@@ -345,7 +360,7 @@ class Projection(Component):
 
     def _choose_homes(self) -> None:
         stamped = self._lazy.encoding.stamped
-        barred = {"w", *stamped, *names_in(stamped.values())}
+        barred = {"w", *self._definition.restless, *stamped, *names_in(stamped.values())}
         barred |= {statement.target for routine in self._routines for statement in routine.block}
         sweeps = [self._work(self._definition.each_step).writes, self._integration()]
         choose_homes(self, self._spike_works(), sweeps, barred)
@@ -358,6 +373,7 @@ class Projection(Component):
 
     def _operations(self) -> Scheduled:
         yield from super()._operations()
+        yield from self._lazy.operations()
         scope, rings = self._scope(), self._wiring.rings
         for operation in [*totals(self), *self._substep_operations(self._integration())]:
             yield Phase.INTEGRATE_SYNAPSES, operation

@@ -58,6 +58,7 @@ class SpikeRecorder(Recorder):
             raise InputError(f"{self}: {source._owner} has no threshold, so it never fires")
         self._spikes = source._owner._spikes
         self._log = SpikeLog(source._local_indices())
+        self._size, self._counted = len(source), 0
 
     def __len__(self) -> int:
         return len(self._log)
@@ -78,6 +79,12 @@ class SpikeRecorder(Recorder):
     def counts(self) -> np.ndarray:
         """The number of spikes of each neuron."""
         return np.bincount(self.i, minlength=len(self.source))
+
+    def take_counts(self) -> np.ndarray:
+        """The number of spikes of each neuron since the last call. The recording keeps them all."""
+        neurons = self._log.neurons_after(self._counted)
+        self._counted += len(neurons)
+        return np.bincount(neurons, minlength=self._size)
 
     def _operations(self) -> Scheduled:
         yield Phase.LOG_SPIKES, self._log.operation(self._spikes)

@@ -86,7 +86,7 @@ class Normalization(Routine):
         if every is not None:
             period_in_steps(every, projection._network._clock.dt)
         interval = DT if every is None else number(scalar_in_si(every, TIME))
-        block = (Statement("w", None, _MODES[mode]),)
+        block = (Statement("w", None, _MODES[mode]), *projection._definition.clipping(["w"]))
         super().__init__(projection, Periodic(interval, block, {"_sum": ("post", _W)}))
         self.mode = mode
         self.totals = np.zeros(len(post._owner))

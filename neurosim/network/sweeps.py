@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,4 +79,4 @@ def _on_neurons(projection: Projection, scope: Scope, side: str, work: Work) -> 
     # A range runs in vectors. Results for neurons without synapses go unused, but must be finite.
     whole = len(connected) == connected[-1] + 1 - connected[0] or _DEGREES[side] not in work.names
     members: Index = range(connected[0], connected[-1] + 1) if whole else connected
-    return replace(scope, size=len(members), index=lambda _: members).operation(work)  # type: ignore[arg-type]
+    return scope.on_side(len(members), members).operation(work)  # type: ignore[arg-type]

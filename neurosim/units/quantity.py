@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -62,7 +63,12 @@ def in_si(value: Any, dimension: Dimension) -> np.ndarray:
     magnitude, found = split(value)
     if magnitude.size:
         require(found, dimension)
-    if not np.isfinite(magnitude).all():
+    return finite(magnitude)
+
+
+def finite(magnitude: np.ndarray) -> np.ndarray:
+    """The numbers as floats, unless one is NaN or infinite."""
+    if not (np.isfinite(magnitude).all() if magnitude.ndim else math.isfinite(magnitude)):
         raise InputError("values must be finite, but there is NaN or infinity")
     return magnitude.astype(float, copy=False)
 
