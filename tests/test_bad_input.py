@@ -182,7 +182,9 @@ MISTAKES = [
     ("net.record_spikes(synapses)", "must be a population"),
     ("ns.Network(dt=0*ms)", "positive"),
     ("ns.Network(seed=-1)", "the seed"),
-    ("ns.Network(device='cuda')", "device='cpu'"),
+    ("ns.Network(device='gpu')", "unknown device 'gpu'"),
+    ("ns.Network(precision='float16')", "unknown precision"),
+    ("ns.Network(threads=0)", "threads must be a whole number from 1"),
 ]
 
 
@@ -222,7 +224,7 @@ def test_an_unstable_run_says_where_when_and_what_to_try(net):
     cells = net.neurons(40, model, x=1, tau=10 * ms, name="stiff")
     cells.tau[37] = net.dt / 101  # each step multiplies x by -100, so the 155th overflows
     with pytest.raises(
-        ns.SimulationError, match=r"'stiff': x\[37\] became -inf in the step at t = 15.4 ms.*smaller dt"
+        ns.SimulationError, match=r"'stiff': x\[37\] became -inf by the end of the step at t = 15.4 ms.*smaller dt"
     ):
         net.run(1 * second)
     assert net.t / ms == pytest.approx(15.5)

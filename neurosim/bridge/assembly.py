@@ -6,7 +6,7 @@ from typing import Any
 
 from neurosim.bridge.brian import b2
 from neurosim.bridge.sheet import Context, Sheet
-from neurosim.engine.runner import Clock
+from neurosim.engine.program import Clock
 
 # Brian2 sorts by slot, then by order. Objects of one band count up from its start.
 _BANDS = {

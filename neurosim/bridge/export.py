@@ -49,6 +49,7 @@ class Export:
 
     def __init__(self, net: Network, replay: Replay | None) -> None:
         self._net = net
+        net._memory.take()
         self._context = Context(replay)
         self.assembly = Assembly(self._context, net._clock)
         self.sheets: dict[Component, Sheet] = {}

@@ -34,7 +34,7 @@ class Replay:
 
     def spikes(self, sources: Population) -> Any:
         """Whether each of the sources fired."""
-        return _function(lambda elements: np.isin(elements, sources._spikes.current()) * 1.0, 1)
+        return _function(lambda elements: np.isin(elements, sources._last_spikes()) * 1.0, 1)
 
 
 def _function(implementation: Any, arity: int) -> Any:

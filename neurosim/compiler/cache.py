@@ -11,12 +11,15 @@ import hashlib
 import os
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
+
+Readers = tuple[tuple[str, str], ...]
 
 _SYMBOL = "neurosim_kernel"
 _lock = threading.Lock()
@@ -27,18 +30,27 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NEUROSIM_CACHE") or platformdirs.user_cache_dir("neurosim"))
 
 
-@functools.cache
-def kernel_address(source: str, readers: tuple[tuple[str, str], ...]) -> int:
-    """The address of the machine code for a kernel, given how it reads each of its arguments."""
-    with _lock:
-        key = hashlib.sha256(repr((_toolchain(), source, readers)).encode()).hexdigest()
-        path = cache_folder() / f"{key}.kernel"
-        code = _read(path)
-        if code is None:
-            from neurosim.compiler.native import compile_to_object
+def cached(description: object, make: Callable[[], bytes]) -> bytes:
+    """Machine code from the disk, or else from `make`. The description must tell it from all other."""
+    key = hashlib.sha256(repr((_toolchain(), description)).encode()).hexdigest()
+    path = cache_folder() / f"{key}.kernel"
+    code = _read(path)
+    if code is None:
+        _write(path, code := make())
+    return code
 
-            code = compile_to_object(source, dict(readers), _machine(), _SYMBOL)
-            _write(path, code)
+
+@functools.cache
+def kernel_address(source: str, readers: Readers, gpu: bool = False) -> int:
+    """The address of the machine code for a kernel, given how it reads each of its arguments."""
+
+    def compiled() -> bytes:
+        from neurosim.compiler.native import compile_to_object
+
+        return compile_to_object(source, dict(readers), gpu, _machine(), _SYMBOL)
+
+    with _lock:
+        code = cached((source, readers, gpu), compiled)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
@@ -62,7 +74,10 @@ def _machine() -> Any:
 def _toolchain() -> str:
     """All that shapes machine code, beside the kernel's own source."""
     here = Path(__file__).parent
-    files = [*sorted((here.parent / "primitives").glob("*.py")), here / "native.py", here / "status.py"]
+    files = [
+        *sorted((here.parent / "primitives").glob("*.py")),
+        *(here / f"{each}.py" for each in ("native", "cuda", "status")),
+    ]
     sources = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
     return repr((sources, llvmlite.__version__, _processor()))
 

@@ -1,66 +1,37 @@
-"""Kernels that are the same for every model: the time loop, and the routing of spikes.
+"""Kernels that are the same for every model: the routing of spikes, and other bookkeeping.
 
 This file is read as text and never imported, so that a warm start does without Numba. Each
 function is compiled alone. It takes the step first, and returns a status.
+
+An argument's annotation says whether the kernel changes it. On a GPU, the kernels that mention THREAD
+are run by THREADS threads at once, vectors have one lane, and a list keeps its length at `step & PARITY`,
+so that the other place can be cleared meanwhile. On a CPU, THREAD and PARITY are 0, and THREADS is 1.
 """
 
-from typing import Any
-
 from neurosim.compiler.status import FULL
-from neurosim.primitives import LANES, PAGE
+from neurosim.primitives import LANES, PAGE, PARITY, POISSON_BLOCK, THREAD, THREADS, Output, Pointer, State
 from neurosim.primitives.arithmetic import add, clip, divide, integer, multiply, timestep
-from neurosim.primitives.control import call_kernel, flush_subnormals, restore_float_mode, ticks, word_at
 from neurosim.primitives.maths import log
-from neurosim.primitives.memory import advanced, load, lowest_bit, packed, prefetch, span, store, store_sequence
+from neurosim.primitives.memory import advanced, claim, load, lowest_bit, packed, prefetch, span, store, store_sequence
 from neurosim.primitives.random import poisson, rand, randn, random_key
 
-Pointer = Any
 
+def collect_spikes(step: int, begin: int, end: int, masks: Pointer, spikes: Output, count: Output, flip: int) -> int:
+    """List the set bits of `masks`. Finding the occupied words first saves a mispredicted branch on each.
 
-def time_loop(step: int, table: Pointer, entries: int, can_idle: Pointer, clock: Pointer, patience: int) -> int:
-    """Run whole steps until the clock reads `step`, a kernel reports, or `patience` ticks are over.
-
-    An entry of the table is a kernel, its argument block, the address of a count that must not be
-    zero, the period, the step at which it is due, and the address of the next step that it needs.
-    With `can_idle`, the steps that none needs are skipped.
+    In odd steps, the list lies `flip` words further on, because other threads may still read the last.
     """
-    mode = flush_subnormals()
-    started = ticks()
-    status = 0
-    now, idles = clock[0], can_idle[0]
-    done, next_look = 0, 1
-    while now < step and status == 0:
-        for position in range(entries):
-            entry = advanced(table, 6 * position)
-            if entry[4] <= now:
-                entry[4] = now + entry[3]
-                if word_at(entry[2]):
-                    status |= call_kernel(entry[0], entry[1], now)
-        now += 1
-        if idles and status == 0:
-            now = step
-            for position in range(entries):
-                now = min(now, word_at(table[6 * position + 5]))
-        done += 1
-        if done == next_look:  # reading the counter can cost as much as a small step
-            if ticks() - started > patience:
-                break
-            next_look += min(done, 64)
-    clock[0] = now
-    restore_float_mode(mode)
-    return status
-
-
-def collect_spikes(step: int, size: int, masks: Pointer, spikes: Pointer, count: Pointer) -> int:
-    """List the set bits of `masks`. Finding the occupied words first saves a mispredicted branch on each."""
-    words = (size + 63) >> 6
+    spikes, count = advanced(spikes, (step & 1) * 2 * flip), advanced(count, (step & 1) * flip)
+    words = (end + 63) >> 6
     found = 0
-    for group in range(0, words, 64):
+    for group in range((begin + 63) >> 6, words, 64):
         occupied = 0
         part = 0
         while part < 64 and group + part < words:
             occupied |= packed(load(masks, span(group + part))) << part
             part += LANES
+        if words - group < 64:
+            occupied &= (1 << (words - group)) - 1
         while occupied:
             index = group + lowest_bit(occupied)
             occupied &= occupied - 1
@@ -69,7 +40,7 @@ def collect_spikes(step: int, size: int, masks: Pointer, spikes: Pointer, count:
                 neuron = 64 * index + lowest_bit(word)
                 word &= word - 1
                 store(spikes, found, neuron)
-                found += neuron < size
+                found += neuron < end
     count[0] = found
     return 0
 
@@ -77,73 +48,81 @@ def collect_spikes(step: int, size: int, masks: Pointer, spikes: Pointer, count:
 def start_refractory(
     step: int,
     dt: float,
+    begin: int,
+    end: int,
     spikes: Pointer,
     count: Pointer,
-    lastspike: Pointer,
-    free: Pointer,
-    queue: Pointer,
+    lastspike: State,
+    free: State,
+    queue: State,
+    times: State,
     mask: int,
-    ends: Pointer,
+    ends: State,
 ) -> int:
+    """Queue all spikes, and mark the neurons from `begin` to `end`."""
     tail = ends[1]
     for n in range(count[0]):
         neuron = load(spikes, n)
-        lastspike[neuron] = step * dt
-        store(free, neuron, 0)
         store(queue, (tail + n) & mask, neuron)
+        times[(tail + n) & mask] = step * dt
+        if begin <= neuron < end:
+            lastspike[neuron] = step * dt
+            store(free, neuron, 0)
     ends[1] = tail + count[0]
     return 0
 
 
 def end_refractory(
-    step: int, dt: float, period: float, lastspike: Pointer, free: Pointer, queue: Pointer, mask: int, ends: Pointer
+    step: int,
+    dt: float,
+    period: float,
+    begin: int,
+    end: int,
+    free: State,
+    queue: Pointer,
+    times: Pointer,
+    mask: int,
+    ends: State,
 ) -> int:
     """With one period for all, neurons leave in the order in which they came."""
     head = ends[0]
-    while head < ends[1]:
+    while head < ends[1] and timestep(step * dt - times[head & mask], dt) >= period:
         neuron = load(queue, head & mask)
-        if timestep(step * dt - lastspike[neuron], dt) < period:
-            break
-        store(free, neuron, 1)
+        if begin <= neuron < end:
+            store(free, neuron, 1)
         head += 1
     ends[0] = head
     return 0
 
 
 def poisson_spikes(
-    step: int,
-    stream: int,
-    size: int,
-    period: int,
-    log_silence: float,
-    state: Pointer,
-    gaps: Pointer,
-    spikes: Pointer,
-    count: Pointer,
+    step: int, stream: int, size: int, period: int, log_silence: float, state: State, spikes: Output, count: Output
 ) -> int:
-    """Skip from spike to spike by geometric gaps, through all sources of `period` steps in turn.
+    """Skip from spike to spike by geometric gaps, through a block's sources of `period` steps in turn.
 
-    The gaps start afresh in each period, so `state` is only a shortcut: the step at which the period
-    began, the position of the next spike in it, and the number of gaps drawn.
+    The gaps start afresh in each period, so a block's `state` is only a shortcut: the step at which the
+    period began, the position of the next spike in it, the number of gaps drawn, and the gaps drawn ahead.
     """
-    began, position, drawn = state[0], state[1], state[2]
-    if step - began >= period:
-        began, position, drawn = step - step % period, -1, 0
-    first = (step - began) * size
-    found = 0
-    while position < first + size:
-        store(spikes, found, position - first)
-        found += position >= first
-        if drawn & (LANES - 1) == 0:
-            uniform = rand(random_key(stream, 0, began), span(drawn))
-            store(gaps, span(0), clip(divide(log(uniform), log_silence), 0, period * size))
-        position += 1 + integer(gaps[drawn & (LANES - 1)])
-        drawn += 1
-    state[0], state[1], state[2], count[0] = began, position, drawn, found
+    count[(step + 1) & PARITY] = 0
+    for block in range(THREAD, (size + POISSON_BLOCK - 1) // POISSON_BLOCK, THREADS):
+        own, width = advanced(state, block * (3 + LANES)), min(POISSON_BLOCK, size - block * POISSON_BLOCK)
+        began, position, drawn = own[0], own[1], own[2]
+        if step - began >= period:
+            began, position, drawn = step - step % period, -1, 0
+        first = (step - began) * width
+        while position < first + width:
+            if position >= first:
+                store(spikes, claim(count, step & PARITY, 1), block * POISSON_BLOCK + position - first)
+            if drawn & (LANES - 1) == 0:
+                uniform = rand(random_key(stream, block, began), span(drawn))
+                store(own, span(3), integer(clip(divide(log(uniform), log_silence), 0, period * width)))
+            position += 1 + own[3 + (drawn & (LANES - 1))]
+            drawn += 1
+        own[0], own[1], own[2] = began, position, drawn
     return 0
 
 
-def timetable(step: int, steps: Pointer, items: Pointer, cursor: Pointer, due: Pointer, due_count: Pointer) -> int:
+def timetable(step: int, steps: Pointer, items: Pointer, cursor: State, due: Output, due_count: Output) -> int:
     """List the items of this step. `steps` is sorted, and ends with one that never comes.
 
     Beside the cursor stands the next step in which the list changes.
@@ -154,37 +133,91 @@ def timetable(step: int, steps: Pointer, items: Pointer, cursor: Pointer, due: P
         store(due, found, load(items, first + found))
         found += 1
     cursor[0], cursor[1] = first + found, step + 1 if found else steps[first]
-    due_count[0] = found
+    due_count[step & PARITY] = found
     return 0
 
 
-def delay_line(
+def remember_spikes(
+    step: int, spikes: Pointer, count: Pointer, ring: State, mask: int, marks: State, last: int, depth: int, limit: int
+) -> int:
+    """Append this step's spikes to a ring. `marks` is a ring too, and tells where each step begins."""
+    tail, fired = marks[step & last], count[step & PARITY]
+    for n in range(THREAD, fired, THREADS):
+        store(ring, (tail + n) & mask, load(spikes, n))
+    marks[(step + 1) & last] = tail + fired
+    return FULL if tail + fired - marks[(step - depth) & last] > limit else 0
+
+
+def recall_spikes(
     step: int,
     delay: int,
-    bounds: Pointer,
+    since: int,
+    ring: Pointer,
+    mask: int,
+    marks: Pointer,
+    last: int,
+    due: Output,
+    due_count: Output,
+) -> int:
+    """List the neurons that fired `delay` steps ago, unless that was before the step `since`."""
+    first = marks[(step - delay) & last]
+    fired = marks[(step - delay + 1) & last] - first if step - delay >= since else 0
+    for n in range(THREAD, fired, THREADS):
+        store(due, n, load(ring, (first + n) & mask))
+    due_count[step & PARITY] = fired
+    return 0
+
+
+def find_arrivals(
+    step: int,
+    since: int,
+    longest: int,
     spikes: Pointer,
     count: Pointer,
-    queue: Pointer,
+    ring: Pointer,
     mask: int,
-    limit: int,
-    ends: Pointer,
-    due: Pointer,
-    due_count: Pointer,
+    marks: Pointer,
+    last: int,
+    bounds: Pointer,
+    delays: Pointer,
+    due: Output,
+    due_count: Output,
 ) -> int:
-    """Queue each spike as (arrival, neuron), and list the neurons whose spikes arrive now."""
-    head, tail = ends[0], ends[1]
-    for n in range(count[0]):
-        neuron = load(spikes, n)
-        entry = advanced(queue, 2 * (tail & mask))
-        entry[0], entry[1] = step + delay, neuron
-        tail += bounds[neuron + 1] > bounds[neuron]
-    found = 0
-    while head < tail and queue[2 * (head & mask)] <= step:
-        store(due, found, queue[2 * (head & mask) + 1])
-        found += 1
-        head += 1
-    ends[0], ends[1], due_count[0] = head, tail, found
-    return FULL if tail - head > limit else 0
+    """For each recent spike, list its synapses whose delay is its age. Unlike a calendar, threads can share this."""
+    due_count[(step + 1) & PARITY] = 0
+    oldest, tail = max(step - longest, since), marks[step & last]
+    for n in range(marks[oldest & last] + THREAD, tail + count[step & PARITY], THREADS):
+        fired, latest = oldest, step
+        while fired < latest:
+            middle = (fired + latest + 1) >> 1
+            fired, latest = (middle, latest) if marks[middle & last] <= n else (fired, middle - 1)
+        neuron = load(ring, n & mask) if n < tail else load(spikes, n - tail)
+        first, stop = bounds[neuron], bounds[neuron + 1]
+        high = stop
+        while first < high:
+            middle = (first + high) >> 1
+            first, high = (middle + 1, high) if load(delays, middle) < step - fired else (first, middle)
+        while high < stop and load(delays, high) == step - fired:
+            high += 1
+        if high > first:
+            place = claim(due_count, step & PARITY, high - first)
+            for position in range(first, high):
+                store(due, place + position - first, position)
+    return 0
+
+
+def sort_list(
+    step: int, spikes: Pointer, count: Pointer, delays: Pointer, stride: int, due: Output, due_count: Output
+) -> int:
+    """Put a GPU's list into the CPU's order: the longest delay first, then by index. Each item finds its rank."""
+    listed = due_count[step & PARITY] = count[step & PARITY]
+    for n in range(THREAD, listed, THREADS):
+        item, rank = load(spikes, n), 0
+        key = item - (load(delays, item * stride) << 32)
+        for m in range(listed):
+            rank += load(spikes, m) - (load(delays, load(spikes, m) * stride) << 32) < key
+        store(due, rank, item)
+    return 0
 
 
 def calendar(
@@ -194,15 +227,15 @@ def calendar(
     bounds: Pointer,
     run_bounds: Pointer,
     runs: Pointer,
-    heads: Pointer,
-    tails: Pointer,
+    heads: State,
+    tails: State,
     mask: int,
-    pages: Pointer,
-    spare: Pointer,
-    spare_count: Pointer,
+    pages: State,
+    spare: State,
+    spare_count: State,
     reserve: int,
-    due: Pointer,
-    due_count: Pointer,
+    due: Output,
+    due_count: Output,
 ) -> int:
     """File the synapses of each spike under their steps of arrival, and list those of this step.
 
@@ -251,47 +284,44 @@ def calendar(
     return FULL if left < reserve else 0
 
 
-def drain_ring(step: int, size: int, ring: Pointer, mask: int, stride: int, target: Pointer, free: Pointer) -> int:
-    """Add the input that has waited out its dendritic delay, where the target is free to take it."""
+def drain_ring(
+    step: int, begin: int, end: int, ring: State, mask: int, stride: int, target: State, free: Pointer
+) -> int:
+    """Add the input that has waited out its delay, where the target is free to take it."""
     arrived = advanced(ring, (step & mask) * stride)
-    for first in range(0, size, LANES):
+    for first in range(begin + THREAD * LANES, end, THREADS * LANES):
         k = span(first)
         store(target, k, add(load(target, k), multiply(load(arrived, k), load(free, k))))
         store(arrived, k, 0.0)
     return 0
 
 
-def exchange_history(
-    step: int, size: int, values: Pointer, rows: Pointer, lag: int, stride: int, begun: Pointer
-) -> int:
-    """Swap `values` with the oldest row. In the first step, all rows take those values."""
-    for row in range(0 if begun[0] else lag):
-        for first in range(0, size, LANES):
-            store(rows, span(row * stride + first), load(values, span(first)))
-    begun[0] = 1
+def exchange_history(step: int, size: int, values: State, rows: State, lag: int, stride: int, begun: int) -> int:
+    """Swap `values` with the oldest row. In the step `begun`, all rows take those values."""
     oldest = advanced(rows, step % lag * stride)
-    for first in range(0, size, LANES):
+    for first in range(THREAD * LANES, size, THREADS * LANES):
+        for row in range(lag if step == begun else 0):
+            store(rows, span(row * stride + first), load(values, span(first)))
         past = load(oldest, span(first))
         store(oldest, span(first), load(values, span(first)))
         store(values, span(first), past)
     return 0
 
 
-def open_gates(step: int, size: int, gates: Pointer, due: Pointer, due_count: Pointer) -> int:
+def open_gates(step: int, size: int, gates: Pointer, due: Output, due_count: Output) -> int:
     """List the neurons whose gate is set."""
-    found = 0
-    for first in range(0, size, LANES):
+    due_count[(step + 1) & PARITY] = 0
+    for first in range(THREAD * LANES, size, THREADS * LANES):
         word = packed(load(gates, span(first)))
         while word:
             neuron = first + lowest_bit(word)
             word &= word - 1
-            store(due, found, neuron)
-            found += neuron < size
-    due_count[0] = found
+            if neuron < size:
+                store(due, claim(due_count, step & PARITY, 1), neuron)
     return 0
 
 
-def present(step: int, samples: Pointer, count: int, size: int, order: Pointer, first: int, values: Pointer) -> int:
+def present(step: int, samples: Pointer, count: int, size: int, order: Pointer, first: int, values: State) -> int:
     """Copy the row of `samples` whose turn it is. `order` begins at the step `first`, and is padded."""
     start = order[step - first] * size
     prefetch(samples, order[step - first + 8] * size)
@@ -304,7 +334,7 @@ def present(step: int, samples: Pointer, count: int, size: int, order: Pointer, 
     return 0
 
 
-def find_winner(step: int, size: int, distances: Pointer, handicaps: Pointer, winner: Pointer) -> int:
+def find_winner(step: int, size: int, distances: Pointer, handicaps: Pointer, winner: State) -> int:
     """The first neuron with the smallest product of the two."""
     best, least = 0, distances[0] * handicaps[0]
     for neuron in range(1, size):
@@ -316,28 +346,21 @@ def find_winner(step: int, size: int, distances: Pointer, handicaps: Pointer, wi
 
 
 def log_spikes(
-    step: int,
-    spikes: Pointer,
-    count: Pointer,
-    local: Pointer,
-    neurons: Pointer,
-    steps: Pointer,
-    taken: Pointer,
-    limit: int,
+    step: int, spikes: Pointer, count: Pointer, local: Pointer, neurons: Output, steps: Output, taken: State, limit: int
 ) -> int:
     """Record the spikes of those neurons whose `local` index is not negative."""
-    end = taken[0]
-    for n in range(count[0]):
+    place = 0
+    for n in range(THREAD, count[step & PARITY], THREADS):
         index = load(local, load(spikes, n))
-        store(neurons, end, index)
-        steps[end] = step
-        end += index >= 0
-    taken[0] = end
-    return FULL if end > limit else 0
+        if index >= 0:
+            place = claim(taken, 0, 1)
+            store(neurons, place, index)
+            steps[place] = step
+    return FULL if place >= limit else 0
 
 
 def draw(
-    step: int, stream: int, site: int, function: int, size: int, elements: Pointer, means: Pointer, out: Pointer
+    step: int, stream: int, site: int, function: int, size: int, elements: Pointer, means: Pointer, out: Output
 ) -> int:
     """The very numbers that `rand` (0), `randn` (1) or `poisson` (2) give in a kernel, for a replay."""
     key = random_key(stream, site, step)

@@ -1,4 +1,4 @@
-"""The loops around a piece of work. A few shapes serve every model, each with scalars or with lanes."""
+"""The loops around a piece of work. A few shapes serve every model: with scalars, with lanes, or on a GPU."""
 
 import functools
 import re
@@ -10,8 +10,9 @@ from neurosim.compiler.algebra import without_small_powers
 from neurosim.compiler.work import Place, Work, stem
 from neurosim.compiler.writer import Kernel, Level, Writer
 from neurosim.errors import InputError
-from neurosim.language.expression import DT, Expr, apply, name, walk
+from neurosim.language.expression import Expr, walk
 from neurosim.language.functions import TRANSCENDENTAL
+from neurosim.primitives import LANES
 
 # How a loop's element `k` finds its index on a side: it is k, k plus an offset, or in a table. In a
 # "dense" fan, every neuron's synapses reach the same range, which begins at an offset.
@@ -23,7 +24,8 @@ Access = Literal["same", "offset", "table", "dense"]
 Shape = Literal["sweep", "list", "queue", "fan", "rows"]
 
 _ARGUMENTS = re.compile(
-    r"\b(a\d+|size|stream|due|due_count|bounds|spikes|taken|out\d+|ring\d+|\w+_(?:table|width|offset|mask|stride))\b"
+    r"\b(a\d+|size|begin|end|stream|due|due_count|starts|stops|crew|spikes|count|since|period|out\d+|ring\d+"
+    r"|\w+_(?:table|width|offset|mask|stride))\b"
 )
 _SLOW_ALONE = {*TRANSCENDENTAL, "power", "randn", "entry"}
 
@@ -32,31 +34,31 @@ _SLOW_ALONE = {*TRANSCENDENTAL, "power", "randn", "entry"}
 _VECTOR_SWEEP = """\
 inside = below(span(0), 0)
 watched = spread(0.0)
-for vector in range((size + LANES - 1) // LANES):
-    first = vector * LANES
+for turn in range((end - begin + LANES - 1) // LANES):
+    first = begin + turn * LANES
     k = span(first)
-    inside = below(k, size)
+    inside = below(k, end)
     faults = tainted(faults, watched)
 {element}
 faults = tainted(faults, select(inside, watched, 0.0))"""
 
 _VECTOR_LIST = """\
-count = load(due_count, 0)
-for first in range(0, count, LANES):
-    inside = below(span(first), count)
+listed = load(due_count, 0)
+for first in range(0, listed, LANES):
+    inside = below(span(first), listed)
     k = index_or(inside, load(due, span(first)), 0)
 {element}"""
 
 _FETCH = """\
 for n in range(load(due_count, 0)):
-    first = load(bounds, load(due, n))
+    first = load(starts, load(due, n))
 {row_prefetches}
 """
 
 _FAN = """\
 for n in range(load(due_count, 0)):
     neuron = load(due, n)
-    start, stop = load(bounds, neuron), load(bounds, neuron + 1)
+    start, stop = load(starts, neuron), load(stops, neuron)
 {spike}
     for %s
 {element}
@@ -65,7 +67,7 @@ _SCALAR_FAN = _FAN % "k in range(start, stop):"
 _VECTOR_FAN = _FAN % "first in range(start, stop, LANES):\n        k = span(first)\n        inside = below(k, stop)"
 
 _LOOPS = {
-    ("sweep", False): "for k in range(size):\n{element}",
+    ("sweep", False): "for k in range(begin, end):\n{element}",
     ("sweep", True): _VECTOR_SWEEP,
     ("list", False): "for n in range(load(due_count, 0)):\n    k = load(due, n)\n{element}",
     ("list", True): _VECTOR_LIST,
@@ -76,6 +78,36 @@ _LOOPS = {
 }
 _LOOPS["queue", False] = _LOOPS["list", False]
 
+# On a GPU, each of THREADS threads runs the loop, and a `crew` of them shares each neuron's synapses.
+_GPU_SWEEP = """\
+k = THREAD
+while k < size:
+{element}
+    k += THREADS"""
+
+_GPU_LIST = """\
+n, listed = THREAD, load(due_count, step & PARITY)
+while n < listed:
+    k = load(due, n)
+{element}
+    n += THREADS"""
+
+_GPU_FAN = """\
+slot, slots = THREAD, load(due_count, step & PARITY) * crew
+while slot < slots:
+    n = quotient(slot, crew)
+    neuron = load(due, n)
+    start, stop = load(starts, neuron), load(stops, neuron)
+{spike}
+    k = start + slot - n * crew
+    while k < stop:
+{element}
+        k += crew
+{after_spike}
+    slot += THREADS"""
+
+_GPU_LOOPS = {"sweep": _GPU_SWEEP, "list": _GPU_LIST, "queue": _GPU_LIST, "fan": _GPU_FAN, "rows": _GPU_FAN}
+
 
 @functools.lru_cache(maxsize=1024)
 def write_kernel(
@@ -83,10 +115,11 @@ def write_kernel(
     places: tuple[tuple[str, Place], ...],
     accesses: tuple[tuple[str, Access], ...],
     shape: Shape,
-    fan_side: str | None = None,
+    fan_side: str | None,
+    gpu: bool,
 ) -> Kernel:
     """The kernel that does `work` in a loop of this shape. A fan's neurons are on `fan_side`."""
-    return _Loop(work, dict(places), dict(accesses), shape, fan_side).kernel()
+    return _Loop(work, dict(places), dict(accesses), shape, fan_side, gpu).kernel()
 
 
 class _Loop:
@@ -97,10 +130,11 @@ class _Loop:
         accesses: Mapping[str, Access],
         shape: Shape,
         fan_side: str | None,
+        gpu: bool,
     ) -> None:
         self.work, self.places, self.accesses, self.shape, self.fan_side = work, places, accesses, shape, fan_side
         self.writer = Writer(places, self._index, self._load_level, derive=shape in ("sweep", "rows"))
-        self.vector = self._suits_lanes()
+        self.gpu, self.vector = gpu, not gpu and self._suits_lanes()
         self.indices: dict[str, str] = {}
         self.effects: dict[Level, list[str]] = {level: [] for level in Level}
         self.watched: dict[Level, list[str]] = {level: [] for level in Level}
@@ -156,50 +190,64 @@ class _Loop:
         value, position = writer.value(expression), writer.position(key)
         if key != "not_refractory":
             self.watched[level].append(value)
+        store = f"store({writer.pointer(key)}, {position}, {value})"
         if self.vector and level is Level.ELEMENT:
-            # Lanes past the end go to the array's padding, or else put back what they found.
-            access = self.accesses[str(self.places[key].side)]
-            if access == "table" or self.shape == "list":
-                position = f"index_or(inside, {position}, size)"
-            elif access == "offset" or self.fan_side:
-                value = f"select(inside, {value}, {writer.value(name(key))})"
-        self.effects[level].append(f"store({writer.pointer(key)}, {position}, {value})")
+            # Lanes past the end go to the array's padding, or else are left out.
+            if not self._is_span(key):
+                store = f"store({writer.pointer(key)}, index_or(inside, {position}, size), {value})"
+            elif self.accesses[str(self.places[key].side)] == "offset" or self.fan_side:
+                store = f"store_inside({writer.pointer(key)}, {position}, {value}, inside)"
+        self.effects[level].append(store)
 
-    def _increment(self, expression: Expr, pointer: str, position: str) -> None:
+    def _is_span(self, key: str) -> bool:
+        return self.shape != "list" and self.accesses[str(self.places[key].side)] != "table"
+
+    def _increment(self, expression: Expr, pointer: str, position: str, span: bool) -> None:
         amount = self.writer.value(expression)
         self.watched[max(Level.STEP, self.writer.level(expression))].append(amount)
-        amount = f"select(inside, {amount}, 0.0)" if self.vector else amount
-        self.effects[Level.ELEMENT].append(f"accumulate({pointer}, {position}, {amount})")
+        if not self.vector:
+            line = f"accumulate({pointer}, {position}, {amount})"
+        elif span:
+            line = f"store_inside({pointer}, {position}, summed({pointer}, {position}, {amount}), inside)"
+        else:  # lanes past the end add nothing, to an element that is this thread's
+            position = f"index_or(inside, {position}, first_lane({position}))"
+            line = f"accumulate({pointer}, {position}, select(inside, {amount}, 0.0))"
+        self.effects[Level.ELEMENT].append(line)
 
     def _sum(self, key: str, expression: Expr) -> None:
         """An increment of the fan's own neuron, gathered in a register."""
         writer, amount = self.writer, self.writer.value(expression)
-        total = writer.emit(Level.SPIKE, "spread(0.0)")
-        self.effects[Level.ELEMENT].append(f"{total} = add({total}, select(inside, {amount}, 0.0))")
-        self.effects[Level.SPIKE].append(f"accumulate({writer.pointer(key)}, neuron, lane_sum({total}))")
-        self.watched[Level.SPIKE].append(f"lane_sum({total})")
+        total = whole = writer.emit(Level.SPIKE, "spread(0.0)" if self.vector else "0.0")
+        if self.vector:
+            amount, whole = f"select(inside, {amount}, 0.0)", f"lane_sum({total})"
+        self.effects[Level.ELEMENT].append(f"{total} = add({total}, {amount})")
+        self.effects[Level.SPIKE].append(f"accumulate({writer.pointer(key)}, neuron, {whole})")
+        self.watched[Level.SPIKE].append(whole)
 
     def _gather_effects(self) -> None:
         work, writer = self.work, self.writer
         for key, expression in work.writes.items():
             self._write(key, expression)
         for key, expression in work.increments.items():
-            if self.vector and self.fan_side and self.places[key].side == self.fan_side:
+            if (self.vector or self.gpu) and self.fan_side and self.places[key].side == self.fan_side:
                 self._sum(key, expression)
             else:
-                self._increment(expression, writer.pointer(key), writer.position(key))
+                span = self.vector and self._is_span(key)
+                self._increment(expression, writer.pointer(key), writer.position(key), span)
         for number, (key, expression) in enumerate(work.postponed.items()):
-            wait = writer.value(apply("timestep", name("dendritic_delay"), DT))
-            position = f"ring_position(step, {wait}, ring_mask, ring_stride, {writer.position(key)})"
-            self._increment(expression, f"ring{number}", position)
+            position = f"ring_position(step, {writer.value(work.wait)}, ring_mask, ring_stride, {writer.position(key)})"
+            self._increment(expression, f"ring{number}", writer.emit(Level.ELEMENT, position), span=False)
         self.watched[Level.ELEMENT].extend(map(writer.value, work.checks))
         if work.spike is not None:
-            self.effects[Level.ELEMENT].append(f"store(spikes, vector, packed({writer.value(work.spike)}))")
+            fires = writer.value(work.spike)
+            line = f"store(spikes, first >> {LANES.bit_length() - 1}, packed({fires}))"
+            if self.gpu:
+                writer.lines[Level.STEP].append("if THREAD == 0: store(count, (step + 1) & PARITY, 0)")
+                line = f"if {fires}: store(spikes, claim(count, step & PARITY, 1), k)"
+            self.effects[Level.ELEMENT].append(line)
         for number, expression in enumerate(work.samples):
-            row = writer.emit(Level.STEP, f"advanced(out{number}, load(taken, 0) * size)")
+            row = writer.emit(Level.STEP, f"advanced(out{number}, quotient(step - since, period) * size)")
             self.effects[Level.ELEMENT].append(f"store({row}, k, {writer.value(expression)})")
-        if work.samples:
-            self.effects[Level.STEP].append("store(taken, 0, load(taken, 0) + 1)")
 
     def _row_prefetches(self) -> list[str]:
         """Ask for the start of each neuron's synapses at once, so that the waits overlap."""
@@ -208,7 +256,7 @@ class _Loop:
 
     def _prefetches(self) -> list[str]:
         """Postsynaptic spikes reach synapses all over memory, so ask for them well ahead."""
-        if self.shape != "fan" or self.accesses["own"] != "table":
+        if self.gpu or self.shape != "fan" or self.accesses["own"] != "table":
             return []
         pointers = [each for each, key in self.writer.kernel.arrays.items() if self.places[key].side == "own"]
         ahead = f"ahead = entry(own_table, own_width, {'span(first + AHEAD)' if self.vector else 'k + AHEAD'})"
@@ -230,13 +278,13 @@ class _Loop:
         before = self.writer.lines
         after = {level: self.effects[level] + self._watch(level) for level in Level}
         element = [*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT]]
-        loop = _LOOPS[self.shape, self.vector].format(
+        loop = (_GPU_LOOPS[self.shape] if self.gpu else _LOOPS[self.shape, self.vector]).format(
             row_prefetches=_indented(self._row_prefetches(), 1),
             spike=_indented(before[Level.SPIKE], 1),
             element=_indented(element or ["pass"], 1 + bool(self.fan_side)),
             after_spike=_indented(after[Level.SPIKE], 1),
         )
-        start = ["health, faults = 0.0, spread(0.0)", *before[Level.STEP]]
+        start = [f"health, faults = 0.0, {'0.0' if self.gpu else 'spread(0.0)'}", *before[Level.STEP]]
         report = "return NOT_FINITE if packed(not_finite(add(health, faults))) else 0"
         body = _indented([*start, loop, *after[Level.STEP], report], 1)
         arguments = dict.fromkeys(_ARGUMENTS.findall(body))

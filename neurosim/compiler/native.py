@@ -9,7 +9,7 @@ from numba import cfunc, types
 
 from neurosim import primitives
 from neurosim.compiler import status
-from neurosim.primitives import arithmetic, control, maths, memory, random
+from neurosim.primitives import arithmetic, control, device, maths, memory, random
 
 _NAMESPACE = {
     name: value
@@ -17,42 +17,50 @@ _NAMESPACE = {
     for name, value in vars(module).items()
     if not name.startswith("_")
 }
-_SIGNATURE = types.int64(types.CPointer(types.int64), types.int64)
 
 # Kernels never raise. So this takes the place of Numba's wrapper, whose error handling calls Python.
 _ENTRY_POINT = """
-declare i32 @"{body}"(ptr, ptr, ptr, i64)
+declare i32 @"{body}"(ptr, ptr, ptr, {integers})
 
-define i64 @{symbol}(ptr %block, i64 %step) {{
+define i64 @{symbol}(ptr %block, {integers}) {{
   %status = alloca i64
   %exception = alloca ptr
-  call i32 @"{body}"(ptr %status, ptr %exception, ptr %block, i64 %step)
+  call i32 @"{body}"(ptr %status, ptr %exception, ptr %block, {integers})
   %result = load i64, ptr %status
   ret i64 %result
 }}
 """
 
 
-def compile_to_object(source: str, readers: Mapping[str, str], machine: Any, symbol: str) -> bytes:
-    """Compile `def kernel(step, a, b, ...)` to an object file that exports `symbol(block, step)`.
+def as_function(source: str, readers: Mapping[str, str], gpu: bool) -> Any:
+    """`def kernel(step, a, b, ...)` as a Python function of `(block, step)`.
 
-    `readers` names, for each argument in turn, the primitive that takes it from the block.
+    `readers` names, for each argument in turn, the primitive that takes it from the block. On a GPU,
+    the function also takes which of how many threads it is.
     """
     tree = ast.parse(source)
     function: Any = tree.body[0]
     unpacking = "\n".join(f"{name} = {reader}(block, {at})" for at, (name, reader) in enumerate(readers.items()))
     function.body = ast.parse(unpacking).body + function.body
-    function.args.args = [ast.arg("block"), ast.arg("step")]
+    function.args.args = [ast.arg(each) for each in ("block", "step", "THREAD", "THREADS")[: 4 if gpu else 2]]
     function.returns, function.decorator_list = None, []
     # The source is ours alone: it holds primitives, numbers and made-up names, and no user's text.
-    namespace = {**_NAMESPACE, "__name__": __name__}
+    namespace = {**_NAMESPACE, **(device.REPLACEMENTS if gpu else {}), "__name__": __name__}
     exec(ast.unparse(ast.fix_missing_locations(tree)), namespace)
-    compiled = cfunc(_SIGNATURE, error_model="numpy", _nrt=False)(namespace[function.name])
+    return namespace[function.name]
+
+
+def compile_to_object(source: str, readers: Mapping[str, str], gpu: bool, machine: Any, symbol: str) -> bytes:
+    """Compile a kernel to an object file that exports `symbol`. With `gpu`, that is for Numba's CUDA simulator."""
+    integers = 3 if gpu else 1
+    signature = types.int64(types.CPointer(types.int64), *[types.int64] * integers)
+    compiled = cfunc(signature, error_model="numpy", _nrt=False)(as_function(source, readers, gpu))
 
     module = llvm.parse_assembly(compiled.inspect_llvm())
     body = compiled.native_name.removeprefix("cfunc.")
     module.get_function(body).add_function_attribute("alwaysinline")
-    module.link_in(llvm.parse_assembly(_ENTRY_POINT.format(symbol=symbol, body=body)))
+    listed = ", ".join(f"i64 %n{each}" for each in range(integers))
+    module.link_in(llvm.parse_assembly(_ENTRY_POINT.format(symbol=symbol, body=body, integers=listed)))
     for value in [*module.functions, *module.global_variables]:
         if value.name != symbol and not value.is_declaration:
             value.linkage = "internal"

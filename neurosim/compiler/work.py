@@ -23,7 +23,8 @@ class Work:
 
     writes: Updates = field(default_factory=dict)
     increments: Updates = field(default_factory=dict)  # added to values that elements may have in common
-    postponed: Updates = field(default_factory=dict)  # increments that wait for the dendritic delay
+    postponed: Updates = field(default_factory=dict)  # increments that go to a ring, for `wait` steps
+    wait: Expr = ZERO
     spike: Expr | None = None
     samples: tuple[Expr, ...] = ()
     checks: tuple[Expr, ...] = ()  # further values that must be finite
@@ -38,12 +39,11 @@ class Work:
     @property
     def expressions(self) -> list[Expr]:
         changes = [*self.writes.values(), *self.increments.values(), *self.postponed.values()]
-        return [*changes, *self.samples, *self.checks, *filter(None, [self.spike])]
+        return [*changes, *self.samples, *self.checks, self.wait, *filter(None, [self.spike])]
 
     @property
     def names(self) -> frozenset[str]:
-        extra = ["dt", "dendritic_delay"] if self.postponed else ["dt"]
-        return names_in(self.expressions).union(self.targets, extra)
+        return names_in(self.expressions).union(self.targets, ["dt"])
 
 
 def stem(identifier: str) -> str:
@@ -67,13 +67,14 @@ def work_of(
     *,
     foreign: Collection[str] = (),
     postponed: Collection[str] = (),
+    wait: Expr = ZERO,
     clamping: bool = True,
 ) -> Work:
     """Run statements symbolically. Targets that are not in `variables` are temporaries."""
     read = {stem(each) for each in names_in(statement.operand for statement in block)}
     read |= {stem(statement.target) for statement in block if statement.op not in ("add", "subtract")}
     values: Updates = {}
-    work = Work()
+    work = Work(wait=wait if postponed else ZERO)
     for statement in block:
         target, variable = statement.target, variables.get(statement.target)
         clamped = clamping and variable is not None and "unless refractory" in variable.flags

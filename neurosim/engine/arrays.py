@@ -8,9 +8,9 @@ import numpy as np
 from neurosim.primitives import AHEAD, LANES
 
 CHUNK = 2**16  # elements that NumPy handles at a time, where whole arrays would not fit in the cache
-_CACHE_LINE = 64
+_CACHE_LINE = 128  # processors fetch lines of 64 bytes in pairs
 _OVERHANG = AHEAD + 2 * LANES
-_staggers = itertools.cycle(range(0, 4096, 7 * _CACHE_LINE))
+_staggers = itertools.cycle(range(0, 4096, 3 * _CACHE_LINE))
 
 
 def padded(size: int, dtype: Any = np.float64, values: Any = 0) -> np.ndarray:
@@ -28,7 +28,13 @@ def padded(size: int, dtype: Any = np.float64, values: Any = 0) -> np.ndarray:
 
 
 def counters(count: int = 1) -> np.ndarray:
-    return np.zeros(count, np.int64)
+    """Zeros on cache lines of their own, so that another thread's writes cannot slow their use."""
+    return padded(count, np.int64)[:count]
+
+
+def root_of(array: np.ndarray) -> np.ndarray:
+    """The array that this one is a view of, or itself."""
+    return array.base if isinstance(array.base, np.ndarray) else array
 
 
 def index_type(limit: int) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.engine.arrays import padded
+from neurosim.engine.arrays import padded, permuted
 
 # Where the elements of a loop find their values: at their own position, in a range, or at listed indices.
 Index = range | np.ndarray | None
@@ -52,7 +52,7 @@ class Column:
     def __init__(self, size: int, values: Any = 0.0, *, shared: bool = False, dtype: Any = np.float64) -> None:
         self.size = size
         self.shared = shared
-        self.dtype = dtype
+        self.dtype = dtype  # of an array; a single float has 64 bits
         self.changes = False  # whether some kernel writes it
         self.home: str | None = None  # "pre" or "post", for a trace that is kept once for each neuron
         self.timing: Timing | None = None
@@ -67,14 +67,32 @@ class Column:
         column.changes = True
         return column
 
+    @classmethod
+    def wrapping(cls, array: np.ndarray) -> "Column":
+        """A padded array, as it is."""
+        column = cls(len(array), dtype=array.dtype)
+        column.uniform, column.data = False, array
+        return column
+
     def replace(self, values: Any) -> None:
         """Hold a scalar as one value, and an array as it is."""
         self.uniform = np.ndim(values) == 0
-        self.data = np.array([values], self.dtype) if self.uniform else padded(self.size, self.dtype, values)
+        self.data = np.array([values], float) if self.uniform else padded(self.size, self.dtype, values)
         self.timing = None
 
+    def permute(self, order: np.ndarray) -> None:
+        """Follow the synapses into a new order."""
+        if not (self.uniform or self.home or self.timing):
+            self.data = permuted(self.data, order)
+
+    def widen(self) -> None:
+        """From 32 bits to 64."""
+        if self.dtype == np.float32:
+            self.dtype = np.float64
+            self.replace(self.read())
+
     def move(self, home: str | None, size: int, values: Any) -> None:
-        self.home, self.size = home, size
+        self.home, self.size, self.version = home, size, self.version + 1
         self.replace(values)
 
     def follow(self, values: np.ndarray, timing: Timing) -> None:

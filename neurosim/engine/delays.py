@@ -1,5 +1,6 @@
 """Spikes in flight. A synapse is named here by its position in its pathway's order."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,44 +8,44 @@ import numpy as np
 from neurosim.engine.arrays import concatenated_ranges, counters, padded, power_of_two
 from neurosim.engine.column import Column
 from neurosim.engine.operation import Operation, fixed_kernel
-from neurosim.engine.spikes import StepList
+from neurosim.engine.program import Clock
+from neurosim.engine.schedule import Domain
+from neurosim.engine.spikes import STEPS_OF_ROOM, RecentSpikes, StepList
 from neurosim.primitives import LANES, PAGE
 
 
-class DelayLine:
-    """One delay for all synapses: a ring of spikes, oldest first. It lists neurons."""
+class Lookback:
+    """Finds a pathway's arrivals among the recent spikes of its population.
 
-    def __init__(self, bounds: np.ndarray, delay: int) -> None:
-        self._bounds, self._delay = bounds, delay
-        self._headroom = int(np.count_nonzero(np.diff(bounds))) + 1
-        self._queue = np.empty((1, 2), np.int64)
-        self._ends = counters(2)
+    With one delay for all synapses, it lists neurons. With a delay for each, it lists synapses, for a GPU.
+    One that holds nothing back, because its input is sent ahead, only knows what is in flight.
+    """
 
-    def _entries(self) -> np.ndarray:
-        return self._queue[np.arange(*self._ends) % len(self._queue)]
-
-    def _make_room(self) -> None:
-        entries = self._entries()
-        if len(entries) > len(self._queue) - self._headroom:
-            self._queue = np.empty((power_of_two(2 * len(entries) + self._headroom + 64), 2), np.int64)
-            self._queue[: len(entries)] = entries
-            self._ends[:] = 0, len(entries)
-
-    def in_flight(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        arrivals, neurons = self._entries().T
-        starts, stops = self._bounds[neurons], self._bounds[neurons + 1]
-        return np.repeat(arrivals, stops - starts), concatenated_ranges(starts, stops)
+    def __init__(self, recent: RecentSpikes, bounds: np.ndarray, delays: Any, clock: Clock, holds_back: bool) -> None:
+        self._recent, self._bounds, self._delays, self._clock = recent, bounds, delays, clock
+        self.holds_back, self.lists_synapses = holds_back, holds_back and np.ndim(delays) > 0
+        self._longest = int(np.max(delays))
+        recent.reach(self._longest, clock.step)
+        self.clear()
 
     def clear(self) -> None:
-        self._ends[:] = 0
+        self._since = self._clock.step
+
+    def in_flight(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        fired, neurons = self._recent.since(max(self._since, step - self._longest), step)
+        starts, stops = self._bounds[neurons], self._bounds[neurons + 1]
+        positions = concatenated_ranges(starts, stops)
+        arrivals = np.repeat(fired, stops - starts) + (
+            self._delays[positions] if np.ndim(self._delays) else self._delays
+        )
+        return arrivals[arrivals >= step], positions[arrivals >= step]
 
     def operation(self, spikes: StepList, due: StepList) -> Operation:
-        def arguments() -> dict[str, Any]:
-            ring = {"queue": self._queue, "mask": len(self._queue) - 1, "limit": len(self._queue) - self._headroom}
-            fixed = {"delay": self._delay, "bounds": self._bounds, "ends": self._ends}
-            return {**ring, **fixed, **spikes.as_spikes(), **due.as_due()}
-
-        return Operation(fixed_kernel("delay_line"), arguments, make_room=self._make_room)
+        fixed = {"since": self._since, "bounds": self._bounds, **spikes.as_spikes(), **due.as_due()}
+        fixed |= {"delay": self._longest, "longest": self._longest, "delays": self._delays}
+        kernel, steps = ("find_arrivals", self._longest) if self.lists_synapses else ("recall_spikes", 1)
+        due.delays = self._delays if self.lists_synapses else None
+        return self._recent.operation(kernel, lambda: fixed | self._recent.arguments(), self._clock, steps)
 
 
 class Calendar:
@@ -56,6 +57,8 @@ class Calendar:
     whose fill is in `tails`; a tail of -1 means no page.
     """
 
+    holds_back = lists_synapses = True
+
     def __init__(self, bounds: np.ndarray, delays: np.ndarray) -> None:
         begins = np.zeros(len(delays) + 1, bool)
         begins[1:-1] = delays[1:] != delays[:-1]
@@ -64,13 +67,13 @@ class Calendar:
         slots = power_of_two(int(delays.max()) + 1)
         self._tables = {
             "run_bounds": np.searchsorted(starts, bounds),
-            "runs": (delays[starts[:-1]] << 5 | np.diff(starts)).astype(np.int32),  # delay and length
+            "runs": (delays[starts[:-1]].astype(np.int32) << 5 | np.diff(starts)).astype(np.int32),  # delay and length
             "bounds": bounds,
             "heads": np.zeros(slots, np.int64),
             "tails": np.empty(slots, np.int64),
         }
-        # Enough pages for a step in which every neuron fires. Those never used take no memory.
-        self._reserve = len(delays) // (PAGE - LANES - 2) + min(slots, len(starts)) + 1
+        # Enough pages for the last steps, if every neuron fires in them. Those never used take no memory.
+        self._reserve = STEPS_OF_ROOM * (len(delays) // (PAGE - LANES - 2) + min(slots, len(starts)) + 1)
         self._spare_count = counters()
         self.clear()
 
@@ -110,8 +113,8 @@ class Calendar:
         return Operation(fixed_kernel("calendar"), arguments, make_room=self._make_room)
 
 
-class DendriticRing:
-    """Input to one postsynaptic variable that waits out a dendritic delay, summed by step and neuron."""
+class InputRing:
+    """Input to one postsynaptic variable that waits out a delay, summed by step and neuron."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -125,12 +128,20 @@ class DendriticRing:
         """Grow to hold this delay, and keep what is waiting."""
         if delay >= len(self.slots):
             waiting = self.upcoming(step)
-            self.slots = np.zeros((power_of_two(delay + 1), self.slots.shape[1]))
+            shape = power_of_two(delay + 1), self.slots.shape[1]
+            self.slots = padded(shape[0] * shape[1])[: shape[0] * shape[1]].reshape(shape)
             self.slots[(step + np.arange(len(waiting))) % len(self.slots), : self._size] = waiting
 
-    def draining(self, target: Column, free: Column | bool) -> Operation:
+    def draining(self, target: Column, free: Column | bool, domain: Domain) -> Operation:
         """Input is lost where the target is not `free` to take it."""
         arguments = {"ring": self.slots, "mask": len(self.slots) - 1, "stride": self.slots.shape[1]}
-        arguments |= {"size": self._size, "target": target.data}
+        arguments |= {"begin": 0, "end": self._size, "target": target.data}
         arguments["free"] = free.data if isinstance(free, Column) else padded(self._size, np.uint8, free)
-        return Operation(fixed_kernel("drain_ring"), lambda: arguments)
+        owned = dict.fromkeys(["ring", "target", "free"], domain)
+        return Operation(fixed_kernel("drain_ring"), arguments.copy, owned=owned, breadth=self._size)
+
+
+def ring_arguments(rings: Sequence[InputRing]) -> dict[str, Any]:
+    """For a kernel that postpones its input. Its rings all have one shape."""
+    arguments: dict[str, Any] = {f"ring{number}": ring.slots for number, ring in enumerate(rings)}
+    return arguments and arguments | {"ring_mask": len(rings[0].slots) - 1, "ring_stride": rings[0].slots.shape[1]}

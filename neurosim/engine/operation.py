@@ -1,22 +1,29 @@
 """A kernel together with its arguments."""
 
+from __future__ import annotations
+
 import ast
 import ctypes
 import functools
-from collections.abc import Callable, Collection
-from enum import IntEnum, auto
+from collections.abc import Callable, Collection, Iterable, Mapping
+from enum import Enum, IntEnum, auto
 from importlib import resources
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurosim.compiler.cache import kernel_address
+from neurosim.compiler.cache import Readers, kernel_address
 
-_KERNEL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
-_callable = functools.cache(_KERNEL)
-_POINTERS = {np.dtype(each): f"{each}_pointer" for each in ("float64", "int64", "int32", "uint16", "uint8")}
+if TYPE_CHECKING:
+    from neurosim.engine.schedule import Domain, Task
+
 NEVER = np.iinfo(np.int64).max
-_ALWAYS, _NEVER = np.ones(1, np.int64), np.array([NEVER])
+ALWAYS, _NEVER = np.ones(1, np.int64), np.array([NEVER])
+_callable = functools.cache(ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64))
+_POINTERS = {np.dtype(each): f"{each}_pointer" for each in ("float64", "float32", "int64", "int32", "uint16", "uint8")}
+
+Arguments = dict[str, Any]
+Fetch = Callable[[np.ndarray], None]  # brings part of an array from a GPU
 
 
 class Phase(IntEnum):
@@ -33,10 +40,19 @@ class Phase(IntEnum):
     SPIKE = auto()
     LOG_SPIKES = auto()
     ON_PRE = auto()
+    DELAYED_INPUT = auto()
     DRIVE = auto()
     ON_POST = auto()
     RESET = auto()
+    REMEMBER_SPIKES = auto()
     ACCRUE = auto()  # event-driven variables that integrate the modulator
+
+
+class Change(Enum):
+    """What a kernel does to an array."""
+
+    State = auto()  # carries it from step to step
+    Output = auto()  # only fills it, so it need not be copied to another thread or to a GPU
 
 
 class Operation:
@@ -49,66 +65,95 @@ class Operation:
         only_if: A count. The kernel is not called in steps in which it is zero.
         period: The kernel is called at multiples of this many steps.
         make_room: Grows the kernel's buffers if they are nearly full.
+        harvest: Fetches what the kernel has recorded on a GPU.
+        changes: The arrays that the kernel writes. A fixed kernel's annotations tell them.
+        owned: Lets every thread run a fixed kernel: on its own part of these arrays, from `begin` to `end`,
+            and with its own copy of all others that change. Without it, one thread does.
+        breadth: The number of a GPU's threads that a fixed kernel can keep busy.
+        divided, on_gpu: What takes this operation's place on a number of threads, and on a GPU.
     """
 
     def __init__(
         self,
         source: str,
-        arguments: Callable[[], dict[str, Any]],
+        arguments: Callable[[], Arguments],
         *,
         reads: Collection[object] = (),
-        only_if: np.ndarray = _ALWAYS,
+        only_if: np.ndarray = ALWAYS,
         period: int = 1,
         make_room: Callable[[], None] | None = None,
+        harvest: Callable[[Fetch], None] | None = None,
+        changes: Mapping[str, Change] | None = None,
+        owned: Mapping[str, Domain] | None = None,
+        breadth: int = 1,
+        divided: Callable[[int], Iterable[Task]] | None = None,
+        on_gpu: Callable[[], Iterable[Task]] | None = None,
     ) -> None:
-        self.source = source
-        self.reads = reads
-        self.only_if = only_if
-        self.period = period
-        self.make_room = make_room
+        self.source, self.reads, self.only_if, self.period = source, reads, only_if, period
+        self.make_room, self.harvest = make_room, harvest
+        self.owned, self.breadth, self.divided, self.on_gpu = owned, breadth, divided, on_gpu
+        self.names, annotated = _signature(source)
+        self.changes = annotated if changes is None else changes
+        self.given: Arguments = {}
         self._arguments = arguments
-        self._values: list[Any] = [None] * len(_argument_names(source))  # the block holds bare addresses
-        self._readers: list[tuple[str, str]] = [("", "")] * len(self._values)
-        self._block = np.zeros(len(self._values), np.int64)
-        self._floats = self._block.view(np.float64)
-        self.block_address = self._block.ctypes.data
+        self._values: list[Any] = [None] * len(self.names)  # the block holds bare addresses
+        self._readers: list[tuple[str, str]] = [("", "")] * len(self.names)
+        self.block = np.zeros(len(self.names), np.int64)
+        self._floats = self.block.view(np.float64)
+        self.block_address = self.block.ctypes.data
 
-    def bind(self) -> None:
-        """Fill the argument block, and fetch the machine code for arguments of these types."""
-        given = self._arguments()
-        for position, each in enumerate(_argument_names(self.source)):
-            if (value := given[each]) is self._values[position]:
+    def refresh(self) -> None:
+        """Fetch the arguments."""
+        self.given = self._arguments()
+
+    def pack(self, address_of: Callable[[np.ndarray], int] = lambda array: array.ctypes.data) -> Readers:
+        """Fill the argument block, and tell how each word is to be read."""
+        for position, each in enumerate(self.names):
+            if (value := self.given[each]) is self._values[position]:
                 continue
             if isinstance(value, np.ndarray):
-                self._block[position], reader = value.ctypes.data, _POINTERS[value.dtype]
+                self.block[position], reader = address_of(value), _POINTERS[value.dtype]
             elif isinstance(value, float):
                 self._floats[position], reader = value, "float_argument"
             else:
-                self._block[position], reader = value, "int_argument"
+                self.block[position], reader = value, "int_argument"
             self._readers[position], self._values[position] = (each, reader), value
-        self.address = kernel_address(self.source, tuple(self._readers))
-        self.wake = given.get("wake", None if self.only_if is _ALWAYS else _NEVER)
+        return tuple(self._readers)
+
+    def bind(self) -> None:
+        """Get ready for a call on the CPU, with the machine code for arguments of these types."""
+        self.refresh()
+        self.address = kernel_address(self.source, self.pack())
+        self.wake = self.given.get("wake", None if self.only_if is ALWAYS else _NEVER)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that the kernel is given, by name; and as "", what decides whether it is called."""
+        arrays = {each: self.given[each] for each in self.names if isinstance(self.given[each], np.ndarray)}
+        return arrays if self.only_if is ALWAYS else arrays | {"": self.only_if}
 
     def __call__(self, step: int) -> int:
         """Call the bound kernel once, without the GIL."""
         return _callable(self.address)(self.block_address, step)
 
 
-@functools.cache
 def fixed_kernel(name: str) -> str:
-    """The source of a function in `neurosim.compiler.fixed`."""
+    """The source of a function in `neurosim.compiler.fixed` or `neurosim.compiler.control`."""
     return _fixed_kernels()[name]
 
 
 @functools.cache
 def _fixed_kernels() -> dict[str, str]:
-    text = (resources.files("neurosim.compiler") / "fixed.py").read_text(encoding="utf-8")
-    lines = text.splitlines()
-    functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))
-    return {node.name: "\n".join(lines[node.lineno - 1 : node.end_lineno]) for node in functions}
+    kernels: dict[str, str] = {}
+    for file in ("fixed.py", "control.py"):
+        text = (resources.files("neurosim.compiler") / file).read_text(encoding="utf-8")
+        lines = text.splitlines()
+        functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))
+        kernels |= {node.name: "\n".join(lines[node.lineno - 1 : node.end_lineno]) for node in functions}
+    return kernels
 
 
 @functools.cache
-def _argument_names(source: str) -> list[str]:
+def _signature(source: str) -> tuple[list[str], dict[str, Change]]:
     function: Any = ast.parse(source).body[0]
-    return [argument.arg for argument in function.args.args[1:]]
+    kinds = {each.arg: getattr(each.annotation, "id", "") for each in function.args.args[1:]}
+    return list(kinds), {key: Change[kind] for key, kind in kinds.items() if kind in Change.__members__}

@@ -9,7 +9,7 @@ import numpy as np
 from neurosim.compiler.work import Work
 from neurosim.engine.arrays import index_table, stable_order
 from neurosim.engine.column import Column, Index
-from neurosim.engine.delays import Calendar, DelayLine
+from neurosim.engine.delays import Calendar, Lookback
 from neurosim.engine.operation import Operation, fixed_kernel
 from neurosim.engine.scope import Scope
 from neurosim.engine.spikes import StepList, Timetable
@@ -34,37 +34,27 @@ class Pathway:
 
     Args:
         side: "pre" or "post".
-        neurons: Each synapse's neuron on that side, out of `population` many.
+        bounds: Where each neuron's synapses begin in this pathway's order, and where the last end.
         partners: Each synapse's neuron on the other side.
-        delays: Steps; one number for all synapses, or one for each.
-        order: What `order_by_neuron` gives for these.
+        order: What `order_by_neuron` gives.
+        queue: What holds spikes back, if there is a delay.
         stragglers: Arrivals at single synapses that were under way when the delays changed.
     """
 
     def __init__(
         self,
         side: str,
-        neurons: np.ndarray,
+        bounds: np.ndarray,
         partners: np.ndarray,
-        population: int,
-        delays: Any,
         order: np.ndarray | None,
+        queue: Calendar | Lookback | None,
         stragglers: Timetable,
     ) -> None:
-        self._side = side
+        self._side, self._bounds, self._queue = side, bounds, queue
         self.stragglers = stragglers
         self._order = None if order is None else index_table(order, 2**31)
         self._tables: dict[str, Index] = {"own": self._order}
-        self._population = population
-        self._bounds = np.zeros(population + 1, np.int64)
-        np.cumsum(np.bincount(neurons, minlength=population), out=self._bounds[1:])
-        self._dense = order is None and _is_dense(np.diff(self._bounds), partners)
-        self._mixed = np.ndim(delays) > 0
-        self._queue: Calendar | DelayLine | None = None
-        if self._mixed:
-            self._queue = Calendar(self._bounds, delays if order is None else delays[order])
-        elif delays:
-            self._queue = DelayLine(self._bounds, delays)
+        self._dense = order is None and _is_dense(np.diff(bounds), partners)
 
     @property
     def fills_lanes(self) -> bool:
@@ -84,49 +74,58 @@ class Pathway:
         if self._queue:
             self._queue.clear()
 
-    def operations(self, scope: Scope, work: Work, spikes: StepList, extra: Mapping[str, Any]) -> Iterator[Operation]:
-        """Route `spikes`, and do `work` at each synapse that they reach."""
+    def late_operations(self, scope: Scope, work: Work, buffers: Mapping[str, Any]) -> Iterator[Operation]:
+        """Do `work` where the stragglers arrive."""
         if self.stragglers:
-            late = StepList(len(self.stragglers))
+            late = StepList(len(self.stragglers), in_order=True)
             yield Operation(fixed_kernel("timetable"), lambda: self.stragglers.arguments(late))
             if work.targets:
-                yield scope.operation(work, "queue", buffers=lambda: {**late.as_due(), **extra}, only_if=late.count)
+                yield scope.operation(work, "queue", due=late, buffers=lambda: dict(buffers))
 
-        due = spikes
-        if self._queue:
-            due = StepList(scope.size if self._mixed else self._population)
+    def operations(self, scope: Scope, work: Work, spikes: StepList, buffers: Mapping[str, Any]) -> Iterator[Operation]:
+        """Route `spikes`, and do `work` at each synapse that they reach."""
+        due, lists_synapses = spikes, bool(self._queue and self._queue.lists_synapses)
+        if self._queue and self._queue.holds_back:
+            due = StepList(scope.size if lists_synapses else spikes.capacity)
             yield self._queue.operation(spikes, due)
-        buffers = {**due.as_due(), "bounds": self._bounds, **extra}
-        shape: Any = ("list", None) if self._mixed else ("fan", self._side)
         if work.targets:
-            dense = self._dense and not self._mixed and not work.postponed
-            yield self._in_order(scope).operation(work, *shape, buffers=lambda: buffers, dense=dense, only_if=due.count)
+            shape: Any = ("list", None) if lists_synapses else ("fan", self._side)
+            dense = self._dense and not lists_synapses and not work.postponed
+            options: dict[str, Any] = {
+                "due": due,
+                "bounds": self._bounds,
+                "dense": dense,
+                "buffers": lambda: dict(buffers),
+            }
+            yield self._in_order(scope).operation(work, *shape, **options)
 
     def on_all(self, scope: Scope, work: Work, **options: Any) -> Operation:
         """Do `work` at every synapse, neuron by neuron. For a sum, that beats a sweep with its two indices."""
-        neurons = np.flatnonzero(np.diff(self._bounds)).astype(np.int32)
-        return self._by_neuron(scope, work, {"due": neurons, "due_count": np.array([len(neurons)])}, **options)
+        return self._by_neuron(scope, work, StepList.holding(np.flatnonzero(np.diff(self._bounds))), **options)
 
     def on_open(self, scope: Scope, work: Work, gates: Column) -> Iterator[Operation]:
         """Do `work` at the synapses of the neurons whose gate is set."""
-        due = StepList(self._population)
-        yield Operation(fixed_kernel("open_gates"), lambda: {"size": gates.size, "gates": gates.data, **due.as_due()})
-        yield self._by_neuron(scope, work, due.as_due(), only_if=due.count)
+        due = StepList(gates.size)
+        due.usual = gates.size // 4 + 4
+        arguments = {"size": gates.size, "gates": gates.data, **due.as_due()}
+        yield Operation(fixed_kernel("open_gates"), arguments.copy, owned={}, breadth=gates.size)
+        yield self._by_neuron(scope, work, due)
 
-    def _by_neuron(self, scope: Scope, work: Work, due: Mapping[str, Any], **options: Any) -> Operation:
-        buffers, ordered = {**due, "bounds": self._bounds}, self._in_order(scope)
+    def _by_neuron(self, scope: Scope, work: Work, due: StepList, **options: Any) -> Operation:
         shape: Any = ("rows" if self.fills_lanes else "fan", self._side)
         dense = self._dense and self.fills_lanes
-        return ordered.operation(work, *shape, buffers=lambda: buffers, dense=dense, **options)
+        return self._in_order(scope).operation(work, *shape, due=due, bounds=self._bounds, dense=dense, **options)
 
     def _in_order(self, scope: Scope) -> Scope:
         """The scope in this pathway's order. Its tables are large, so they outlive any one plan."""
+        if self._order is None:
+            return scope
         ordered = scope.select(self._order)
 
         def index(side: str) -> Index:
             if side not in self._tables:
                 table: Any = ordered.index(side)
-                self._tables[side] = table if self._order is None else index_table(table, int(table.max()) + 1)
+                self._tables[side] = index_table(table, int(table.max()) + 1)
             return self._tables[side]
 
         return replace(ordered, index=index)

@@ -40,12 +40,7 @@ class Precomputed:
         return self._values
 
     def _keep(self, keys: list[str], values: list[np.ndarray]) -> None:
-        kept = self._values.copy()
-        for key, value in zip(keys, values, strict=True):
-            if key in self._constants:
-                kept[key] = float(value)
-            elif key in kept:
-                kept[key][: len(value)] = value
-            else:
-                kept[key] = padded(len(value), values=value)
-        self._values = kept
+        self._values = self._values | {
+            key: float(value) if key in self._constants else padded(len(value), values=value)
+            for key, value in zip(keys, values, strict=True)
+        }

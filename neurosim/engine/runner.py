@@ -1,15 +1,19 @@
-"""The clock, and the Python side of the time loop."""
+"""The Python side of the time loop."""
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-
-import numpy as np
 
 from neurosim.compiler.status import FULL, NOT_FINITE
 from neurosim.engine.arrays import counters
-from neurosim.engine.operation import Operation, fixed_kernel
+from neurosim.engine.operation import NEVER, Operation
+from neurosim.engine.pace import Pace
+from neurosim.engine.program import Clock, Program
+from neurosim.engine.team import Team
 from neurosim.progress import Progress
 
 # The loop returns to Python after this many ticks of the cycle counter, so that Ctrl-C and the
@@ -17,40 +21,18 @@ from neurosim.progress import Progress
 _PATIENCE = 2**22
 
 
-class Clock:
-    """Time is a count of steps. The loop itself advances it, so no interrupt can put it out of step."""
-
-    def __init__(self, dt: float) -> None:
-        self.dt = dt
-        self.counter = counters()
-
-    @property
-    def step(self) -> int:
-        return int(self.counter[0])
-
-    @property
-    def t(self) -> float:
-        return self.step * self.dt
-
-
-class Runner:
-    """Runs a list of operations in every step."""
+class Runner(ABC):
+    """Runs a list of operations in every step, in stretches between which Python has its turn."""
 
     def __init__(self, clock: Clock, operations: Sequence[Operation]) -> None:
         self._clock = clock
-        self._table = np.zeros((len(operations), 6), np.int64)
-        self._entries = dict(zip(operations, self._table, strict=True))
         self._stale = dict.fromkeys(operations)
         self._growing = dict.fromkeys(each for each in operations if each.make_room)
         self._readers: dict[object, dict[Operation, None]] = {}
         for each in operations:
             for read in each.reads:
                 self._readers.setdefault(read, {})[each] = None
-        self._can_idle = counters()
-        arguments = {"table": self._table, "entries": len(operations), "clock": clock.counter}
-        arguments |= {"can_idle": self._can_idle, "patience": _PATIENCE}
-        self._loop = Operation(fixed_kernel("time_loop"), lambda: arguments)
-        self._loop.bind()
+        self._seconds = 0.0
 
     def invalidate(self, read: object) -> None:
         """Have the operations that read this column or buffer fetch their arguments again."""
@@ -60,44 +42,94 @@ class Runner:
         """Run until the clock reads `end`. `diagnose` is called when a value may not be finite."""
         start = self._clock.step
         if self._stale:
-            self._bind()
+            self._refresh()
         if start < end and not self._stretch(end, diagnose):
             with Progress("simulating", end - start) as progress:
                 while not self._stretch(end, diagnose):
                     progress(self._clock.step - start)
 
+    def take_times(self) -> Counter[Operation | None]:
+        """The seconds that each operation has taken since the last call. None stands for all else."""
+        ticks, seconds, self._seconds = self._take_ticks(), self._seconds, 0.0
+        return Counter({key: seconds * each / ticks.total() for key, each in (+ticks).items()} or {None: seconds})  # type: ignore[arg-type]
+
     def _stretch(self, end: int, diagnose: Callable[[], None]) -> bool:
         """Run until Python is needed, and tell whether the end is reached."""
         if self._stale:
-            self._bind()
+            self._refresh()
         # Assume the worst until the answer is in, because Ctrl-C can strike in between.
         self._stale = self._growing.copy()
-        status = self._loop(end)
+        status = self._advance(end)
         if not status & FULL:
             self._stale = {}
         if status & NOT_FINITE:
             diagnose()
         return self._clock.step >= end
 
-    def _bind(self) -> None:
-        step = self._clock.step
+    def _refresh(self) -> None:
         for each in self._stale:
             if each.make_room:
-                with _interrupts_deferred():
+                with interrupts_deferred():
                     each.make_room()
-            each.bind()
-            entry = self._entries[each]
-            if not entry[0] or each.wake is not None:
-                wake = entry[4:] if each.wake is None else each.wake
-                entry[2:] = each.only_if.ctypes.data, each.period, step + -step % each.period, wake.ctypes.data
-            entry[1], entry[0] = each.block_address, each.address
-        if len(self._stale) == len(self._entries):
-            self._can_idle[0] = all(each.wake is not None or each.period > 1 for each in self._entries)
-        self._stale.clear()
+        self._bind(self._stale)
+        self._stale = {}
+
+    @abstractmethod
+    def _bind(self, operations: Collection[Operation]) -> None: ...
+
+    @abstractmethod
+    def _advance(self, end: int) -> int:
+        """Run some steps, at most up to `end`, and return their status."""
+
+    def _take_ticks(self) -> Counter[Operation | None]:
+        return Counter()
+
+
+class CpuRunner(Runner):
+    """One thread's program, and teams that can take over from it at any step."""
+
+    def __init__(self, clock: Clock, operations: Sequence[Operation], pace: Pace) -> None:
+        super().__init__(clock, operations)
+        self._operations, self._pace = operations, pace
+        self._stop = counters()
+        self._program = Program(operations, clock.counter, self._stop, alone=True)
+        self._program.patience[0] = _PATIENCE
+        self._teams: dict[int, Team] = {}
+
+    def _bind(self, operations: Collection[Operation]) -> None:
+        self._program.bind(None if len(operations) == len(self._operations) else operations)
+        for team in self._teams.values():
+            team.stale = True
+
+    def _advance(self, end: int) -> int:
+        step = self._clock.step
+        threads, length = self._pace.choose(end - step)
+        if threads == 1:
+            self._stop[0] = NEVER
+            started = time.perf_counter()
+            status = self._program.loop(end)
+        else:
+            if threads not in self._teams:
+                self._teams[threads] = Team(self._clock, self._operations, threads)
+            self._teams[threads].prepare()
+            started = time.perf_counter()
+            with interrupts_deferred():
+                status = self._teams[threads].run(end, _PATIENCE * length)
+                self._program.resume()
+        seconds = time.perf_counter() - started
+        self._seconds += seconds
+        self._pace.note(threads, self._clock.step - step, seconds)
+        return status
+
+    def _take_ticks(self) -> Counter[Operation | None]:
+        ticks: Counter[Operation | None] = Counter(dict(zip(self._operations, self._program.take_ticks(), strict=True)))
+        for team in self._teams.values():
+            ticks.update(team.take_ticks())
+        return ticks
 
 
 @contextmanager
-def _interrupts_deferred() -> Iterator[None]:
+def interrupts_deferred() -> Iterator[None]:
     """Hold back Ctrl-C while several arrays must change together."""
     if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
         yield

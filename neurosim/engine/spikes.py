@@ -1,32 +1,64 @@
-"""Lists of spikes: those of this step, those planned, and those recorded."""
+"""Lists of spikes: those of this step, those planned, and those of the recent past."""
 
 from typing import Any
 
 import numpy as np
 
 from neurosim.engine.arrays import counters, padded, power_of_two, stable_order
-from neurosim.engine.column import Column
 from neurosim.engine.operation import NEVER, Operation, fixed_kernel
-from neurosim.engine.runner import Clock
-from neurosim.language.functions import timestep
-from neurosim.primitives import LANES
+from neurosim.engine.program import Clock
+from neurosim.engine.schedule import Domain, Task
+from neurosim.primitives import LANES, LINE
+
+STEPS_OF_ROOM = 2  # threads stop a step after a buffer is found to be nearly full
 
 
 class StepList:
-    """The neurons or synapses that have an event in this step."""
+    """The neurons or synapses that have an event in this step. On a GPU, they come in any order."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, in_order: bool = False) -> None:
+        self.capacity = capacity
         self.items = np.empty(capacity + 2 * LANES, np.int32)  # pages that are never used cost nothing
-        self.count = counters()
+        self.count = counters(2)  # a GPU uses the second in odd steps
+        self.usual = capacity // 200 + 4  # a generous guess at the length
+        self.in_order = in_order
+        self.delays: np.ndarray | None = None  # of each synapse, if the list has synapses
 
-    def current(self) -> np.ndarray:
-        return self.items[: self.count[0]].copy()
+    @classmethod
+    def holding(cls, items: np.ndarray) -> "StepList":
+        """A list that is the same in every step."""
+        self = cls(len(items), in_order=True)
+        self.items[: len(items)], self.count[:], self.usual = items, len(items), len(items)
+        return self
 
     def as_spikes(self) -> dict[str, Any]:
         return {"spikes": self.items, "count": self.count}
 
     def as_due(self) -> dict[str, Any]:
         return {"due": self.items, "due_count": self.count}
+
+    def collecting(self, masks: np.ndarray, domain: Domain) -> Operation:
+        """Lists the neurons whose bits are set."""
+        whole = {"begin": 0, "end": self.capacity, "masks": masks, "flip": 0}
+
+        def divided(threads: int) -> list[Task]:
+            flip = (int(np.diff(domain.edges(threads)).max()) // 2 // LINE + 2) * LINE
+            counts = counters(2 * threads * flip)
+            lists = counts.view(np.int32)
+            part = whole | {"flip": flip, "count": counts, "spikes": lists}
+            joint = {"counts": counts, "lists": lists, "threads": threads, "flip": flip, **self.as_spikes()}
+
+            def share(thread: int) -> dict[str, Any]:
+                first = 2 * thread * flip
+                return domain.share(thread, threads) | {"count": counts[first:], "spikes": lists[2 * first + 2 :]}
+
+            collect, gather = Operation(fixed_kernel("collect_spikes"), part.copy), fixed_kernel("gather_spikes")
+            return [
+                Task(collect, share, owned={"masks": domain}, alternating=["count"]),
+                Task(Operation(gather, joint.copy), lambda _: {}, private=self.as_spikes()),
+            ]
+
+        return Operation(fixed_kernel("collect_spikes"), (whole | self.as_spikes()).copy, divided=divided)
 
 
 class Timetable:
@@ -52,85 +84,47 @@ class Timetable:
         return {**arrays, "wake": self._cursor[1:], **due.as_due()}
 
 
-class RefractoryQueue:
-    """The neurons that are refractory, in the order of their last spikes."""
+class RecentSpikes:
+    """A population's spikes of the last `depth` steps. All its pathways with a delay look back in this one ring."""
 
-    def __init__(self, lastspike: Column, free: Column, clock: Clock) -> None:
-        self._lastspike, self._free, self._clock = lastspike, free, clock
-        self._queue = np.zeros(power_of_two(free.size), np.int32)
-        self._ends = counters(2)
+    def __init__(self, spikes: StepList) -> None:
+        self.spikes, self.depth = spikes, 0
+        self._ring, self._marks = np.zeros(1, np.int32), counters(2)
 
-    def _arguments(self) -> dict[str, Any]:
-        arrays = {"lastspike": self._lastspike.data, "free": self._free.data, "queue": self._queue}
-        return {**arrays, "dt": self._clock.dt, "mask": len(self._queue) - 1, "ends": self._ends}
+    def reach(self, depth: int, step: int) -> None:
+        """Grow to hold this many steps."""
+        if depth > self.depth:
+            steps, marks = np.arange(step - depth, step + 1), counters(power_of_two(depth + 2))
+            marks[steps % len(marks)] = self._marks[np.maximum(steps, step - self.depth) % len(self._marks)]
+            self._marks, self.depth = marks, depth
 
-    def entering(self, spikes: StepList) -> Operation:
-        source = fixed_kernel("start_refractory")
-        return Operation(source, lambda: self._arguments() | spikes.as_spikes(), only_if=spikes.count)
+    def since(self, first: int, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The steps and the neurons of the spikes from the step `first` on, in order."""
+        steps = np.arange(max(first, step - self.depth), step + 1)
+        marks = self._marks[steps % len(self._marks)]
+        fired = np.repeat(steps[:-1], np.diff(marks))
+        neurons = self._ring[np.arange(marks[0], marks[-1]) % len(self._ring)]
+        return fired, neurons[np.lexsort((neurons, fired))]
 
-    def leaving(self, period: Any, reads: set[Column]) -> Operation:
-        """`period()` gives the refractory time that all neurons have in common."""
+    def arguments(self) -> dict[str, Any]:
+        return {"ring": self._ring, "mask": len(self._ring) - 1, "marks": self._marks, "last": len(self._marks) - 1}
 
+    def make_room(self, step: int) -> None:
+        first, stop = (self._marks[each % len(self._marks)] for each in (step - self.depth, step))
+        if stop - first > len(self._ring) - STEPS_OF_ROOM * self.spikes.capacity:
+            capacity = power_of_two(int(2 * (stop - first)) + STEPS_OF_ROOM * self.spikes.capacity + 1024)
+            ring, positions = padded(capacity, np.int32, None)[:capacity], np.arange(first, stop)
+            ring[positions % capacity] = self._ring[positions % len(self._ring)]
+            self._ring = ring
+
+    def remembering(self, clock: Clock) -> Operation:
         def arguments() -> dict[str, Any]:
-            # A period that has grown takes back neurons that had left, as in Brian2.
-            steps, lastspike = float(timestep(period(), self._clock.dt)), self._lastspike.read()
-            free = self._free.read()
-            free[timestep(self._clock.t - lastspike, self._clock.dt) < steps] = 0
-            waiting = np.flatnonzero(free == 0)
-            self._queue[: len(waiting)] = waiting[np.argsort(lastspike[waiting], kind="stable")]
-            self._ends[:] = 0, len(waiting)
-            return self._arguments() | {"period": steps}
+            limit = len(self._ring) - STEPS_OF_ROOM * self.spikes.capacity
+            return {**self.arguments(), **self.spikes.as_spikes(), "depth": self.depth, "limit": limit}
 
-        return Operation(fixed_kernel("end_refractory"), arguments, reads={*reads, self._free})
+        return self.operation("remember_spikes", arguments, clock)
 
-
-class SpikeLog:
-    """Recorded spikes. A full chunk is set aside and a larger one begun, so a run never copies."""
-
-    def __init__(self, local: np.ndarray) -> None:
-        self._local = padded(len(local), np.int32, local)
-        self._headroom = int(np.count_nonzero(local >= 0)) + 1
-        self._full: list[tuple[np.ndarray, np.ndarray]] = []
-        self._set_aside, self._taken = 0, counters()
-        self._begin(0)
-
-    def __len__(self) -> int:
-        return self._set_aside + int(self._taken[0])
-
-    def _begin(self, expected: int) -> None:
-        capacity = min(max(expected, 2**16), 2**24) + 2 * self._headroom
-        self._neurons, self._steps = np.empty(capacity, np.int32), np.empty(capacity, np.int64)
-        self._limit = capacity - self._headroom
-        self._taken[0] = 0
-
-    def _chunk(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._neurons[: self._taken[0]], self._steps[: self._taken[0]]
-
-    def _make_room(self) -> None:
-        if self._taken[0] > self._limit:
-            self._full.append(self._chunk())
-            self._set_aside = len(self)
-            self._begin(self._set_aside)
-
-    def neurons(self) -> np.ndarray:
-        return np.concatenate([neurons for neurons, _ in [*self._full, self._chunk()]], dtype=np.intp)
-
-    def neurons_after(self, skipped: int) -> np.ndarray:
-        """Those of all but the first `skipped` spikes, at a cost that does not grow with the recording."""
-        taken = int(self._taken[0])
-        parts, wanted = [self._neurons[max(skipped - self._set_aside, 0) : taken]], self._set_aside - skipped
-        for neurons, _ in reversed(self._full if wanted > 0 else ()):
-            if wanted > 0:
-                parts.insert(0, neurons[-wanted:])
-            wanted -= len(neurons)
-        return np.concatenate(parts) if len(parts) > 1 else parts[0]
-
-    def steps(self) -> np.ndarray:
-        return np.concatenate([steps for _, steps in [*self._full, self._chunk()]], dtype=np.float64)
-
-    def operation(self, spikes: StepList) -> Operation:
-        def arguments() -> dict[str, Any]:
-            buffers = {"neurons": self._neurons, "steps": self._steps, "taken": self._taken}
-            return {**buffers, "local": self._local, "limit": self._limit, **spikes.as_spikes()}
-
-        return Operation(fixed_kernel("log_spikes"), arguments, only_if=spikes.count, make_room=self._make_room)
+    def operation(self, kernel: str, arguments: Any, clock: Clock, steps: int = 1) -> Operation:
+        """One that uses the ring, and so must bind again when the ring grows. It handles the spikes of `steps`."""
+        options: dict[str, Any] = {"owned": {}, "breadth": self.spikes.usual * steps}
+        return Operation(fixed_kernel(kernel), arguments, make_room=lambda: self.make_room(clock.step), **options)

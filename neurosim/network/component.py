@@ -14,9 +14,11 @@ from neurosim.compiler.work import Work, work_of
 from neurosim.engine.column import Column, Index, Timing
 from neurosim.engine.history import History
 from neurosim.engine.operation import Operation, Phase
+from neurosim.engine.schedule import Domain
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError, SimulationError, concerning
 from neurosim.language.definition import Block, Definition, within
+from neurosim.language.equations import Variable
 from neurosim.language.expression import (
     DT,
     TIME,
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 
 Scheduled = Iterator[tuple[Phase, Operation]]
 MAX_SUBSTEPS = 1000
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class Component(Group):
@@ -65,12 +68,15 @@ class Component(Group):
     def _allocate(self, definition: Definition, size: int) -> None:
         self._definition = definition
         self._size = size
+        self._domain = Domain(size, len(self._network._components))
         self._columns: dict[str, Column] = {}
         for key, variable in definition.variables.items():
             if hasattr(type(self), key):
                 raise InputError(f"{self}: the model's name {key!r} is taken by an attribute of the {self._KIND}")
             column = self._columns[key] = Column(size, shared="shared" in variable.flags)
             column.changes = variable.kind != "plain" or "automatic" in variable.flags
+            if self._network.precision == "float32" and self._can_be_narrow(variable, column.changes):
+                column.dtype = np.float32
         self._routines += [Routine(self, each) for each in definition.periodic]
         self._histories: dict[str, History] = {}
         self._substeps = 1
@@ -78,6 +84,11 @@ class Component(Group):
             self._substeps = math.ceil(self._network._clock.dt / definition.max_step * (1 - 1e-9))
             if self._substeps > MAX_SUBSTEPS:
                 raise InputError(f"{self}: dt is more than {MAX_SUBSTEPS} times the model's max_step")
+
+    def _can_be_narrow(self, variable: Variable, changes: bool) -> bool:
+        """Times and counts must stay exact, and what learns must keep the smallest changes."""
+        exact = variable.type is not float or variable.dimension == dimension.TIME
+        return not exact and not (changes and "learned" in variable.flags)
 
     @property
     def name(self) -> str:
@@ -101,7 +112,14 @@ class Component(Group):
     # Values
 
     def _scope(self) -> Scope:
-        return Scope(self._size, self._resolve, self._index, self._network._clock, self._stream)
+        network = self._network
+        return Scope(
+            self._size, self._resolve, self._index, network._clock, self._stream, network._memory, self._domains
+        )
+
+    @property
+    def _domains(self) -> dict[str, Domain]:
+        return {"own": self._domain}
 
     def _resolve(self, key: str) -> tuple[Column, str | None]:
         """The column of a name, and its side."""
@@ -147,6 +165,8 @@ class Component(Group):
     def _store(self, key: str, values: Any, index: Index) -> None:
         column = self._columns[key]
         self._check_values(key, values)
+        if column.dtype == np.float32 and max(np.max(values, initial=0), -np.min(values, initial=0)) > _LARGEST_FLOAT32:
+            raise InputError(f"float32 holds values up to {_LARGEST_FLOAT32:.1e}")
         if column.timing and index is not None and len(index) < self._size:
             raise InputError("it follows a Signal, so it can only be set as a whole")
         for reader in column.lazy_readers:
@@ -179,8 +199,16 @@ class Component(Group):
             own = key in self._definition.variables and not column.shared
             if any(not own or reader.projection is not self for reader in column.lazy_readers):
                 raise InputError(f"{key} cannot change during a run, because event-driven equations depend on it")
-        for column in columns.values():
+        self._network._memory.take()
+        for key, column in columns.items():
             column.changes = True
+            owner, variable = self._holder(key)
+            if not owner._can_be_narrow(variable, True):
+                column.widen()
+
+    def _holder(self, key: str) -> tuple[Component, Variable]:
+        """Whose variable a name stands for."""
+        return self, self._definition.variable(key)  # type: ignore[return-value]
 
     # Work
 
@@ -252,7 +280,7 @@ class Component(Group):
     def _operations(self) -> Scheduled:
         for key, delayed in self._definition.delayed.items():
             column, lag = self._columns[key], self._lag(key)
-            history = self._histories.setdefault(key, History(column.size))
+            history = self._histories.setdefault(key, History(column.size, self._network._clock.step))
             history.reach(lag, self._network._clock.step)
             for operation in self._sweep(self._scope(), Work(writes={key: delayed.source})):
                 yield Phase.HOLD, operation
@@ -277,7 +305,7 @@ class Component(Group):
 
     def _reset(self) -> None:
         for history in self._histories.values():
-            history.clear()
+            history.clear(self._network._clock.step)
         for key, values in self._first_values.items():
             self._store(key, values, self._user_scope().index("own") if np.ndim(values) else None)
 
@@ -296,6 +324,6 @@ class Component(Group):
                         if definition.method != (steadier := steadiest_method(definition.derivatives)):
                             cure += f", or method={steadier!r}"
                 raise SimulationError(
-                    f"{self}: {key}[{element}] became {values[element]} in the step at "
+                    f"{self}: {key}[{element}] became {values[element]} by the end of the step at "
                     f"t = {join(clock.t - clock.dt, dimension.TIME)}. {cure}."
                 )

@@ -53,6 +53,7 @@ class EventDriven:
         """Store the true values."""
         if not self._encoded:
             return
+        self.projection._network._memory.take()
         scope, columns, encoding = self.projection._scope(), self.projection._columns, self.encoding
         current = encoding.current()
         true = {key: np.array(scope.evaluate(current[key])) for key in [*encoding.stamped, *encoding.accrued]}
@@ -106,7 +107,7 @@ class EventDriven:
         writes |= {key: name(key) * encoding.decay(key) for key in encoding.scaled}
         for home in (None, "pre", "post"):
             if here := {key: each for key, each in writes.items() if projection._columns[key].home == home}:
-                elements = scope if home is None else scope.on_side(len(projection._ends[home]._owner))
+                elements = scope if home is None else scope.on_side(home)
                 yield elements.operation(Work(writes=here), period=period)
         restart = {EPOCH: STEP, **{integral_names(key)[0]: ZERO for key in encoding.accrued}}
         yield replace(scope, size=1).operation(Work(writes=restart), period=period)

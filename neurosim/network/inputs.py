@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurosim.engine.arrays import counters, padded
 from neurosim.engine.column import Column, Index
 from neurosim.engine.operation import Operation, Phase, fixed_kernel
+from neurosim.engine.schedule import Domain
 from neurosim.engine.spikes import Timetable
 from neurosim.errors import InputError, SimulationError, concerning, unknown
 from neurosim.language.definition import NEURON_NAMES, Definition
@@ -22,7 +22,7 @@ from neurosim.language.parser import Statement, parse_expression
 from neurosim.network.arguments import MAX_STEP, indices_below
 from neurosim.network.component import Component, Scheduled
 from neurosim.network.population import Neurons, Population
-from neurosim.primitives import LANES, MAX_POISSON_MEAN
+from neurosim.primitives import LANES, LINE, MAX_POISSON_MEAN, POISSON_BLOCK
 from neurosim.units import Hz
 from neurosim.units.dimension import FREQUENCY, TIME
 from neurosim.units.quantity import in_si, join
@@ -30,7 +30,7 @@ from neurosim.units.quantity import in_si, join
 if TYPE_CHECKING:
     from neurosim.network.network import Network
 
-_POISSON_BLOCK = 2**16  # sources times steps that one run of geometric gaps covers
+_DRAWS_IN_A_PERIOD = 2**16  # sources times steps that one run of geometric gaps covers
 _ROUNDING = 1 + 1e-12  # 10 kHz at 0.1 ms is one spike in each step, however the product rounds
 
 
@@ -70,17 +70,15 @@ class PoissonSource(Population):
             in_range = apply("sqrt", chance * (ONE * _ROUNDING - chance))  # NaN if statements overshoot
             yield from super()._firing(updates, (in_range,) if rate.changes else ())
             return
-        period, state = max(1, _POISSON_BLOCK // self._size), counters(3)
+        blocks, period = -(-self._size // POISSON_BLOCK), _DRAWS_IN_A_PERIOD // min(self._size, POISSON_BLOCK)
         fixed = {"stream": self._stream, "size": self._size, "period": period, **self._spikes.as_spikes()}
-        fixed |= {"gaps": padded(LANES), "state": state}
 
         def arguments() -> dict[str, Any]:
             chance = float(rate.read()) * dt
             log_silence = min(math.log1p(-chance), -1e-300) if chance < 1 else -math.inf
-            state[0] = -period
-            return {**fixed, "log_silence": log_silence}
+            return {**fixed, "log_silence": log_silence, "state": np.full(blocks * (3 + LANES) + LINE, -period)}
 
-        yield Phase.SPIKE, Operation(fixed_kernel("poisson_spikes"), arguments, reads={rate})
+        yield Phase.SPIKE, Operation(fixed_kernel("poisson_spikes"), arguments, reads={rate}, owned={}, breadth=blocks)
 
     def _diagnose(self) -> None:
         super()._diagnose()
@@ -126,7 +124,10 @@ class SpikeSource(Population):
 
     def _firing(self, updates: Updates, checks: tuple[Expr, ...] = ()) -> Scheduled:
         source = fixed_kernel("timetable")
-        yield Phase.SPIKE, Operation(source, lambda: self._timetable.arguments(self._spikes), reads={self._spikes})
+        yield (
+            Phase.SPIKE,
+            Operation(source, lambda: self._timetable.arguments(self._spikes), reads={self._spikes}, owned={}),
+        )
 
 
 class PoissonDrive(Component):
@@ -160,6 +161,10 @@ class PoissonDrive(Component):
         if key.endswith("_post"):
             return self._cells._owner._columns[key.removesuffix("_post")], "post"
         return super()._resolve(key)
+
+    @property
+    def _domains(self) -> dict[str, Domain]:
+        return {"own": self._domain, "post": self._cells._owner._domain}
 
     def _index(self, side: str) -> Index:
         return self._cells._members if side == "post" else None

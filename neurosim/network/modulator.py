@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurosim.errors import InputError, concerning
+from neurosim.language.equations import Variable
 from neurosim.language.models import NeuronModel
 from neurosim.network.population import Population
 from neurosim.units import second
@@ -48,9 +49,13 @@ class Modulator(Population):
         if not self._first_values:
             self._remember_first_values()  # `reset` must not give this reward again
         level = self._columns["level"].data
+        self._network._memory.take(level)
         if not math.isfinite(total := float(level[0]) + amount):
             raise InputError(f"{self}.add: the level would overflow")
         level[0] = total
+
+    def _can_be_narrow(self, variable: Variable, changes: bool) -> bool:
+        return False
 
     def _check_values(self, key: str, values: Any) -> None:
         if key == "tau" and np.any(values <= 0):

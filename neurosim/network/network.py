@@ -1,25 +1,32 @@
 """The network: it owns everything, and runs it."""
 
+import functools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from neurosim.engine.column import Column, Loans
+from neurosim.engine.memory import Memory
 from neurosim.engine.operation import Operation, Phase
-from neurosim.engine.runner import Clock, Runner
+from neurosim.engine.pace import Pace
+from neurosim.engine.program import Clock
+from neurosim.engine.runner import CpuRunner, Runner
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.library import as_model
 from neurosim.language.models import Model, NeuronModel, SynapseModel
 from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, drawn_seed, whole_number
+from neurosim.network.capacity import Cost, check_room, check_synapses
 from neurosim.network.component import Component
 from neurosim.network.group import Group
+from neurosim.network.inboxes import Inboxes
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
 from neurosim.network.modulator import Modulator
 from neurosim.network.patterns import AllToAll, Pattern
 from neurosim.network.population import Neurons, Population
+from neurosim.network.profile import Ledger, Profile
 from neurosim.network.projection import Projection
 from neurosim.network.recorders import SpikeRecorder, StateRecorder
 from neurosim.network.stability import check_couplings
@@ -31,6 +38,8 @@ from neurosim.units.quantity import join, scalar_in_si
 T = TypeVar("T", bound=Component | SpikeRecorder | StateRecorder)
 ModelName = str | os.PathLike[str]
 Rules = Model | ModelName | Sequence[Model | ModelName]
+MAX_THREADS = 1024
+_PRECISIONS, _DEVICES = ("float64", "float32"), ("cpu", "cuda")
 _KINDS: dict[type, str] = {
     Neurons: "a population or a subset",
     Group: "a population, a subset or a projection",
@@ -44,7 +53,9 @@ class Network:
     Args:
         dt: The time step, fixed for the network's life.
         seed: Decides all that is random. Without it, one is drawn, and shown as `net.seed`.
-        threads, precision, device: Networks run on one thread, in "float64", on the "cpu".
+        threads: By default, as many of the process's cores as are found to help. No result depends on it.
+        precision: "float32" stores neurons' variables and fixed weights in 32 bits.
+        device: "cpu", or "cuda" for an NVIDIA GPU.
     """
 
     def __init__(
@@ -61,8 +72,14 @@ class Network:
                 raise InputError("it must be positive")
         with concerning("Network"):
             self._seed = drawn_seed(seed)
-            if threads not in (None, 1) or (precision, device) != ("float64", "cpu"):
-                raise InputError("this version runs with threads=1, precision='float64' and device='cpu'")
+            self._pace = Pace(None if threads is None else whole_number(threads, "threads", 1, MAX_THREADS))
+            for kind, value, known in (("precision", precision, _PRECISIONS), ("device", device, _DEVICES)):
+                if not isinstance(value, str) or value not in known:
+                    raise unknown(kind, value, known)
+        self._precision, self._device = precision, device
+        self._memory = self._new_memory()
+        self._inboxes, self._ledger = Inboxes(), Ledger()
+        self._promised = 0.0  # bytes that the first run will allocate
         self._components: list[Component] = []
         self._recorders: list[SpikeRecorder | StateRecorder] = []
         self._learning = True
@@ -70,7 +87,7 @@ class Network:
         self._runner: Runner | None = None
         self._remembered = False
         self._loans = Loans()
-        self._coupling_columns: set[Column] = set()
+        self._plan_rests_on: set[Column] = set()
 
     @property
     def dt(self) -> Any:
@@ -84,6 +101,19 @@ class Network:
     @property
     def seed(self) -> int:
         return self._seed
+
+    @property
+    def threads(self) -> int:
+        """The number that was asked for, or else the best that has been found so far."""
+        return self._pace.threads
+
+    @property
+    def precision(self) -> str:
+        return self._precision
+
+    @property
+    def device(self) -> str:
+        return self._device
 
     @property
     def learning(self) -> bool:
@@ -114,7 +144,19 @@ class Network:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_runner": None}  # it holds addresses, which mean nothing in a copy
+        self._memory.take()
+        return vars(self) | {"_runner": None, "_memory": None, "_ledger": Ledger()}  # addresses mean nothing in a copy
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._memory = self._new_memory()
+
+    def _new_memory(self) -> Memory:
+        if self._device == "cpu":
+            return Memory()
+        from neurosim.engine.gpu.mirror import Mirror
+
+        return Mirror()
 
     # Building
 
@@ -213,10 +255,17 @@ class Network:
 
         Parameters and learned variables stay. Time, random streams and recordings go on.
         """
+        self._memory.take()
         self._recall_loans()
         for component in self._components:
             component._reset()
+        self._inboxes.clear()
         self._replan()
+
+    def profile(self) -> Profile:
+        """Where the time of all runs so far has gone, and where the memory is. Print it, or read its tables."""
+        self._ledger.settle(self._runner)
+        return Profile(self._ledger.seconds, [*self._components, *self._recorders], self._inboxes)
 
     def _steps_in(self, duration: Any) -> tuple[int, float]:
         """The steps to run, and the overshoot after them. Carrying it over keeps many short runs on time."""
@@ -242,20 +291,37 @@ class Network:
         runner.run(end, self._diagnose)
 
     def _plan(self) -> Runner:
+        self._memory.take()
+        scheduled = sorted(self._scheduled(), key=lambda item: item[1])  # within a phase, objects keep their order
+        operations = [operation for _, _, operation in scheduled]
+        self._ledger.labels = {operation: (owner.name, phase) for owner, phase, operation in scheduled}
+        if self._memory.on_gpu:
+            from neurosim.engine.gpu.runner import GpuRunner
+
+            self._runner = GpuRunner(self._clock, operations, self._memory)  # type: ignore[arg-type]
+        else:
+            self._runner = CpuRunner(self._clock, operations, self._pace)
+        self._promised = 0
+        return self._runner
+
+    def _scheduled(self) -> Iterator[tuple[Any, Phase, Operation]]:
+        self._inboxes.choose(self._projections, self._clock.step)
         for component in self._components:
             with concerning(component):
                 component._prepare()
-        self._coupling_columns = check_couplings(self._projections)
-        scheduled: list[tuple[Phase, Operation]] = []
+        self._plan_rests_on = check_couplings(self._projections) | self._inboxes.inputs
         for each in [*self._components, *self._recorders]:
             with concerning(each):
-                scheduled += each._operations()
+                yield from ((each, *pair) for pair in each._operations())
         for projection, key, cleared in ordered_sums(self._projections):
             with concerning(projection):
-                scheduled += ((Phase.SUM, each) for each in projection._sum_operations(key, cleared))
-        scheduled.sort(key=lambda pair: pair[0])  # stable: within a phase, objects act in the order they were made
-        self._runner = Runner(self._clock, [operation for _, operation in scheduled])
-        return self._runner
+                yield from ((projection, Phase.SUM, each) for each in projection._sum_operations(key, cleared))
+        yield from ((projection, Phase.DELAYED_INPUT, each) for projection, each in self._inboxes.drainings())
+        for each in self._components:
+            if isinstance(each, Projection):
+                each._wiring.compact()
+            elif isinstance(each, Population) and each._recent.depth:
+                yield each, Phase.REMEMBER_SPIKES, each._recent.remembering(self._clock)
 
     def _diagnose(self) -> None:
         # A fault in a synapse spreads to its neurons in the same step, but seldom the other way.
@@ -266,19 +332,31 @@ class Network:
 
     def _replan(self) -> None:
         """The operations or the storage have changed."""
+        self._ledger.settle(self._runner)
         self._runner, self._remembered = None, False
 
     def _rebind(self, read: object) -> None:
         """Values have changed in place."""
-        if read in self._coupling_columns:
+        if read in self._plan_rests_on:
             self._replan()
         elif self._runner:
             self._runner.invalidate(read)
 
     def _recall_loans(self, column: Column | None = None, sparing: np.ndarray | None = None) -> None:
         """Values are about to change, and those that users have read must not."""
+        if column is not None and self._memory.on_gpu:
+            self._memory.take(column.data)
         if self._loans.recall(column, sparing):
             self._replan()
+
+    def _promise(self, size: float) -> None:
+        """Refuse an object whose arrays would not fit, or else count on them."""
+        check_room(size, self._promised)
+        self._promised += size
+
+    def _room(self, cost: Cost) -> Callable[[float], None]:
+        """A check of a number of synapses."""
+        return functools.partial(check_synapses, cost, self._promised)
 
     def _switched(self, learning: object, before: bool) -> bool:
         if not isinstance(learning, bool | np.bool_):

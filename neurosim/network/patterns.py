@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.engine.arrays import CHUNK
+from neurosim.engine.arrays import CHUNK, index_type
 from neurosim.errors import InputError, concerning
 from neurosim.language.expression import Expr
 from neurosim.language.parser import parse_expression
-from neurosim.network.arguments import MAX_ELEMENTS, indices_below, whole_number
+from neurosim.network.arguments import indices_below, whole_number
 from neurosim.network.sampling import bernoulli_pairs, choose
 from neurosim.units.dimension import DIMENSIONLESS, Dimension
 from neurosim.units.quantity import in_si, join, scalar_in_si, split
@@ -29,6 +29,7 @@ class Ends:
     same_neuron: np.ndarray  # for each source, its index among the targets, or -1
     rng: np.random.Generator
     evaluate: Callable[..., np.ndarray]  # (expression, i, j, **further values), for pairs that broadcast
+    check_count: Callable[[float], None]  # refuses more synapses than there is room for
 
 
 @dataclass
@@ -53,11 +54,6 @@ class Pattern(ABC):
         return type(self).__name__
 
 
-def _check_count(count: float) -> None:
-    if count > MAX_ELEMENTS:
-        raise InputError(f"that makes {count:.3g} synapses, and a projection holds at most {MAX_ELEMENTS}")
-
-
 def _probability(p: Any) -> float:
     p = scalar_in_si(p, DIMENSIONLESS)
     if not 0 <= p <= 1:
@@ -72,7 +68,7 @@ def _joined(chunks: Iterable[tuple[np.ndarray, ...]], ends: Ends, autapses: bool
         allowed = slice(None) if autapses else ends.same_neuron[chunk[0]] != chunk[1]
         kept.append([part[allowed] for part in chunk])
         count += len(kept[-1][0])
-        _check_count(count)
+        ends.check_count(count)
     return [np.concatenate(parts) for parts in zip(*kept, strict=True)] or [np.zeros(0, np.int32)] * 3
 
 
@@ -91,7 +87,7 @@ class Probability(Pattern):
         self.autapses = autapses
 
     def connect(self, ends: Ends) -> Connections:
-        _check_count(ends.sources * ends.targets * self.p)
+        ends.check_count(ends.sources * ends.targets * self.p)
         return Connections(
             *_joined(bernoulli_pairs(ends.rng, ends.sources, ends.targets, self.p), ends, self.autapses)[:2]
         )
@@ -127,7 +123,6 @@ class _Counted(Pattern):
 
     def _partners(self, rng: np.random.Generator, options: int, itself: np.ndarray) -> np.ndarray:
         """k partners for each neuron. `itself` is the neuron's own index among the options, or -1."""
-        _check_count(len(itself) * self.k)
         barred = (itself >= 0) & (not self.autapses)
         partners = np.empty((len(itself), self.k), np.int32)
         partners[~barred] = self._choose(rng, options, int((~barred).sum()))
@@ -140,6 +135,7 @@ class OutDegree(_Counted):
     """`k` random targets for each source."""
 
     def connect(self, ends: Ends) -> Connections:
+        ends.check_count(ends.sources * self.k)
         j = self._partners(ends.rng, ends.targets, ends.same_neuron)
         return Connections(np.repeat(np.arange(ends.sources, dtype=np.int32), self.k), j)
 
@@ -148,6 +144,7 @@ class InDegree(_Counted):
     """`k` random sources for each target."""
 
     def connect(self, ends: Ends) -> Connections:
+        ends.check_count(ends.targets * self.k)
         itself = np.full(ends.targets, -1)
         both = np.flatnonzero(ends.same_neuron >= 0)
         itself[ends.same_neuron[both]] = both
@@ -161,12 +158,18 @@ class TotalNumber(_Counted):
     """`k` random pairs in all."""
 
     def connect(self, ends: Ends) -> Connections:
+        ends.check_count(self.k)
         both = np.flatnonzero((ends.same_neuron >= 0) & (not self.autapses))
         barred = both * ends.targets + ends.same_neuron[both]
-        cells = self._choose(ends.rng, ends.sources * ends.targets - len(barred), 1)[0].astype(np.int64)
-        if len(barred):
-            cells += np.searchsorted(barred - np.arange(len(barred)), cells, side="right")
-        return Connections(*np.divmod(cells, max(ends.targets, 1)))
+        cells = self._choose(ends.rng, ends.sources * ends.targets - len(barred), 1)[0]
+        i, j = np.empty(self.k, index_type(ends.sources)), np.empty(self.k, index_type(ends.targets))
+        for part in (slice(first, first + CHUNK) for first in range(0, self.k, CHUNK)):
+            chosen = cells[part]
+            if len(barred):
+                chosen = chosen + np.searchsorted(barred - np.arange(len(barred)), chosen, side="right")
+            i[part] = rows = chosen // ends.targets
+            j[part] = chosen - rows * ends.targets
+        return Connections(i, j)
 
 
 class Pairs(Pattern):

@@ -10,11 +10,12 @@ import numpy as np
 from neurosim.compiler.work import Work
 from neurosim.engine.arrays import padded
 from neurosim.engine.column import Column, picked
-from neurosim.engine.operation import Operation, Phase, fixed_kernel
+from neurosim.engine.operation import Phase
+from neurosim.engine.refractory import RefractoryQueue
 from neurosim.engine.scope import Scope
-from neurosim.engine.spikes import RefractoryQueue, StepList
+from neurosim.engine.spikes import RecentSpikes, StepList
 from neurosim.errors import InputError, concerning
-from neurosim.language.expression import DT, TIME, Expr, Updates, apply, compose, contains, name, substitute
+from neurosim.language.expression import DT, TIME, ZERO, Expr, Updates, apply, compose, contains, name, substitute
 from neurosim.language.functions import RANDOM
 from neurosim.language.integrators import FREE
 from neurosim.language.models import NeuronModel
@@ -26,6 +27,7 @@ from neurosim.primitives import LANES
 if TYPE_CHECKING:
     from neurosim.network.network import Network
 
+_BYTES_FOR_SPIKES = 48  # for each neuron, in lists, queues and recordings
 _LONG_AGO = -1e4  # seconds: the last spike of a neuron that has had none, as in Brian2
 
 
@@ -82,8 +84,11 @@ class Population(Component, Neurons):
         self._model = model
         with concerning(self):
             size = whole_number(size, "the size", least=1)
+            stored = (each for each in model.variables.values() if "parameter" not in each.flags)
+            network._promise(size * (_BYTES_FOR_SPIKES + 8 * len({*(each.name for each in stored), *values})))
         self._allocate(model.definition, size)
         self._spikes = StepList(size)
+        self._recent = RecentSpikes(self._spikes)
         if self._definition.refractory is not None:
             self._columns["lastspike"].replace(_LONG_AGO)
             self._columns["not_refractory"].dtype = np.uint8
@@ -109,8 +114,10 @@ class Population(Component, Neurons):
         definition, scope = self._definition, self._scope()
         updates: Updates = {}
         if definition.refractory is not None:
-            queue = RefractoryQueue(self._columns["lastspike"], self._columns["not_refractory"], scope.clock)
-            if self._has_common_period(period := definition.refractory):
+            queue = RefractoryQueue(
+                self._columns["lastspike"], self._columns["not_refractory"], scope.clock, self._domain
+            )
+            if self._has_common_period(period := definition.refractory) and not scope.memory.on_gpu:
                 reads = set(scope.columns(period.names).values())
                 yield Phase.INTEGRATE_NEURONS, queue.leaving(lambda: scope.evaluate(period), reads)
             else:
@@ -126,10 +133,15 @@ class Population(Component, Neurons):
             updates = {}
         yield from self._firing(updates)
 
-        if definition.refractory is not None:
+        if "not_refractory" in self._columns and scope.memory.on_gpu:
+            yield (
+                Phase.SPIKE,
+                scope.operation(Work({"lastspike": TIME, "not_refractory": ZERO}), "list", due=self._spikes),
+            )
+        elif "not_refractory" in self._columns:
             yield Phase.SPIKE, queue.entering(self._spikes)
         if (reset := self._work(definition.blocks["reset"], clamping=False)).targets:
-            yield Phase.RESET, scope.operation(reset, "list", buffers=self._spikes.as_due, only_if=self._spikes.count)
+            yield Phase.RESET, scope.operation(reset, "list", due=self._spikes)
 
     def _has_common_period(self, period: Expr) -> bool:
         steady = period.names <= self._scope().fixed(period.names) and not contains(period, RANDOM)
@@ -151,11 +163,21 @@ class Population(Component, Neurons):
             return
         if self._definition.refractory is not None:
             spike = apply("logical_and", spike, FREE)
-        masks = padded(-(-self._size // 64), np.int64)
         work = Work(writes=updates, spike=substitute(spike, updates), checks=checks)
+        if self._network._memory.on_gpu:  # each thread appends its own spike
+            yield Phase.INTEGRATE_NEURONS, self._scope().operation(work, buffers=self._spikes.as_spikes)
+            return
+        masks = padded(-(-self._size // 64), np.int64)
         yield (
             Phase.INTEGRATE_NEURONS,
-            self._scope().operation(work, buffers=lambda: {"spikes": masks.view(f"u{LANES // 8}")}),
+            self._scope().operation(work, buffers={"spikes": masks.view(f"u{LANES // 8}")}.copy),
         )
-        arguments = {"size": self._size, "masks": masks, **self._spikes.as_spikes()}
-        yield Phase.SPIKE, Operation(fixed_kernel("collect_spikes"), lambda: arguments)
+        yield Phase.SPIKE, self._spikes.collecting(masks, self._domain)
+
+    def _last_spikes(self) -> np.ndarray:
+        """The neurons that fired in the step just finished."""
+        memory, spikes = self._network._memory, self._spikes
+        memory.fetch(spikes.count)
+        fired = spikes.items[: spikes.count[(self._network._clock.step - 1) & memory.on_gpu]]
+        memory.fetch(fired)
+        return np.sort(fired)

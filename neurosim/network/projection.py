@@ -4,32 +4,35 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neurosim.compiler.traces import STAMP
-from neurosim.compiler.work import Work, refractory_flag, side_of, stem, work_of
-from neurosim.engine.arrays import permuted
+from neurosim.compiler.work import Work, side_of, stem, work_of
 from neurosim.engine.column import Column, Index
-from neurosim.engine.delays import DendriticRing
+from neurosim.engine.delays import InputRing, ring_arguments
 from neurosim.engine.operation import Operation, Phase
 from neurosim.engine.pathway import Pathway
+from neurosim.engine.schedule import Domain
 from neurosim.engine.scope import Scope
-from neurosim.engine.wiring import Wiring
+from neurosim.engine.wiring import Delays, Wiring
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.binding import bound
 from neurosim.language.checking import check_dimension
 from neurosim.language.definition import MODULATOR, Block, Definition, side_of_pathway
 from neurosim.language.equations import Variable
 from neurosim.language.evaluate import drawing_from
-from neurosim.language.expression import ZERO, Expr, name, names_in, substitute
+from neurosim.language.expression import DT, ZERO, Expr, apply, name, names_in, substitute
 from neurosim.language.models import SynapseModel, dimension_of_value
 from neurosim.language.parser import text_of
 from neurosim.network.arguments import whole_steps
+from neurosim.network.capacity import bytes_for_a_synapse
 from neurosim.network.component import Component, Scheduled
 from neurosim.network.event_driven import EventDriven
 from neurosim.network.homes import choose_homes, move_to_synapses
+from neurosim.network.inboxes import WAIT, draining
 from neurosim.network.modulator import Modulator
 from neurosim.network.patterns import Connections, Ends, Pattern
 from neurosim.network.population import Neurons
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
     from neurosim.network.network import Network
 
 _DELAYS = {"delay": "pre", "dendritic_delay": "post"}
+_LOAD_OF_A_SYNAPSE, _LOAD_OF_LEARNING = 0.005, 0.04  # beside that of a neuron, at usual rates
 _SIDE_OF_COUNT = {"i": "pre", "j": "post", "N_pre": "pre", "N_post": "post", "N_outgoing": "pre", "N_incoming": "post"}
 
 
@@ -70,17 +74,21 @@ class Projection(Component):
             if definition.summed:
                 ordered_sums([*network._projections, self])  # refuses a loop
             with concerning(pattern):
-                connections = self._connections(pattern)
+                connections = self._connections(pattern, values)
             for key in definition.flagged("target's unit") if target is None else []:
                 if not isinstance(value := values.get(key, 0), str) and dimension_of_value(value):
                     raise InputError(f"{key} takes the unit of the target, so name the variable with target=")
         given = {"pre": connections.i, "post": connections.j}
         neurons = {side: self._in_population(side, given[side]) for side in ends}
-        sizes = {side: len(each._owner) for side, each in ends.items()}
-        self._wiring = Wiring(neurons, sizes, definition.blocks, network._clock)
+        recent = {side: each._owner._recent for side, each in ends.items()}
+        self._wiring = Wiring(neurons, recent, definition.blocks, network._clock, network._memory.on_gpu)
         self._allocate(definition, len(connections.i))
+        first_values = {**model.parameters, **model.initial, **connections.values, **values}
+        del connections, given, neurons  # with millions of synapses, every live array counts
+        for key, pathway in _DELAYS.items():
+            self._columns[key] = Delays(self._wiring, pathway, len(self), network._clock.dt)
         for key, side in definition.homes.items():
-            self._columns[key].move(side, sizes[side] if side else len(self), 0.0)
+            self._columns[key].move(side, len(ends[side]._owner) if side else len(self), 0.0)
         self._lazy = EventDriven(self)
 
         with concerning(self):
@@ -88,7 +96,7 @@ class Projection(Component):
                 self._check_block(block)
         targets = definition.targets
         self._claim([key for key in targets if key in definition.variables])
-        self._set_all({**model.parameters, **model.initial, **connections.values, **values})
+        self._set_all(first_values)
         self._check_schedule()
         # From here on the neurons are affected, so nothing may fail once the claim has succeeded.
         with concerning(self):
@@ -100,6 +108,9 @@ class Projection(Component):
             self._claim(foreign)
         for column in dependencies:
             column.lazy_readers.append(self._lazy)
+        self._wiring.compact()
+        weight = _LOAD_OF_LEARNING if definition.blocks["post"] else _LOAD_OF_A_SYNAPSE
+        self.post._owner._domain.add_load(self.post._members, weight * len(self) / max(len(self.post), 1))
 
     def _bound(self, pattern: Pattern, target: str | None, scale: Any) -> Definition:
         model = self._model
@@ -122,7 +133,7 @@ class Projection(Component):
                 raise InputError(f"the model has on_{side}, but {neurons} has no threshold")
         return definition
 
-    def _connections(self, pattern: Pattern) -> Connections:
+    def _connections(self, pattern: Pattern, values: Mapping[str, Any]) -> Connections:
         pre, post = self._ends["pre"], self._ends["post"]
         rng = np.random.default_rng([self._stream, zlib.crc32(b"connections")])
 
@@ -133,14 +144,17 @@ class Projection(Component):
                 expression, DIMENSIONLESS, {key: self._definition.dimensions[key] for key in {*known, *further}}
             )
             index = {"pre": self._in_population("pre", i), "post": self._in_population("post", j)}
-            scope = Scope(0, self._resolve, index.get, self._network._clock, self._stream)
+            scope = Scope(0, self._resolve, index.get, self._network._clock, self._stream, self._network._memory, {})
             scope = scope.extended({key: Column(len(each), each) for key, each in further.items()})
             return np.broadcast_to(
                 scope.evaluate(substitute(expression, self._definition.aliases), drawing_from(rng, shape)), shape
             )
 
         same = post._local_indices()[pre._in_population()] if pre._owner is post._owner else np.full(len(pre), -1)
-        return pattern.connect(Ends(len(pre), len(post), same, rng, evaluate))
+        each = bytes_for_a_synapse(self, values)
+        connections = pattern.connect(Ends(len(pre), len(post), same, rng, evaluate, self._network._room(each)))
+        self._network._promise(len(connections.i) * each.later)
+        return connections
 
     def _in_population(self, side: str, local: np.ndarray) -> np.ndarray:
         members = self._ends[side]._members
@@ -184,6 +198,7 @@ class Projection(Component):
             normalization = Normalization(self, total, mode, every)
             if every is not None or self._columns["w"].timing:
                 self._claim(["w"])
+        self._network._memory.take()
         self._network._replan()
         if every is not None:
             self._routines.append(normalization)
@@ -202,6 +217,19 @@ class Projection(Component):
     @property
     def _members(self) -> Index:  # type: ignore[override]
         return self._wiring.positions
+
+    def _scope(self) -> Scope:
+        return replace(super()._scope(), of_synapses=True)
+
+    @property
+    def _domains(self) -> dict[str, Domain]:
+        return {"own": self._domain, **{side: each._owner._domain for side, each in self._ends.items()}}
+
+    def _can_be_narrow(self, variable: Variable, changes: bool) -> bool:
+        return not changes and super()._can_be_narrow(variable, changes)
+
+    def _holder(self, key: str) -> tuple[Component, Variable]:
+        return super()._holder(key) if stem(key) == key else self._ends[side_of(key)]._owner._holder(stem(key))
 
     def _user_scope(self) -> Scope:
         return self._scope().select(self._members)
@@ -248,11 +276,10 @@ class Projection(Component):
             self._postsynaptic_inputs()
 
     def _store(self, key: str, values: Any, index: Index) -> None:
-        column, dt = self._columns[key], self._network._clock.dt
+        self._network._memory.take()
+        column = self._columns[key]
         if key in _DELAYS:
-            self._check_values(key, values)
-            values = whole_steps(values, dt)
-            values *= dt
+            values = whole_steps(values, self._network._clock.dt, np.int32)
         stored_singly = column.changes and not column.uniform and key not in ("w", *self._definition.derivatives)
         if (stored_singly or column.home) and index is None and np.ndim(values) == 0:
             # One value for all lets a trace go back to being kept once for each neuron.
@@ -262,16 +289,12 @@ class Projection(Component):
             return
         move_to_synapses(self, key)
         super()._store(key, values, index)
-        if key in _DELAYS:
-            self._wiring.set_delays(_DELAYS[key], whole_steps(column.read(), dt, np.int32))
-            self._network._replan()
 
     def _sort(self, leading: str) -> bool:
         """Tells whether any synapse moved."""
-        order = self._wiring.sort(leading)
-        for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
-            if order is not None and not (column.uniform or column.home or column.timing):
-                column.data = permuted(column.data, order)
+        if (order := self._wiring.sort(leading)) is not None:
+            for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
+                column.permute(order)
         return order is not None
 
     def _reset(self) -> None:
@@ -315,9 +338,10 @@ class Projection(Component):
         return list(dict.fromkeys(each.target for each in inputs))
 
     def _spike_works(self) -> dict[str, Work]:
+        wait = apply("timestep", name("dendritic_delay"), DT)
         # A pathway whose statements are all frozen stays, because its spikes in flight must move on.
         return {
-            key: self._work(block, postponed=self._wiring.rings if side_of_pathway(key) == "pre" else ())
+            key: self._work(block, postponed=self._wiring.rings if side_of_pathway(key) == "pre" else (), wait=wait)
             for key, block in self._definition.blocks.items()
             if block
         }
@@ -346,10 +370,10 @@ class Projection(Component):
 
     def _prepare(self) -> None:
         for key, wait in self._waits(self._scope()).items():
-            self._wiring.set_delays(key, self._wiring.delays[side_of_pathway(key)] + wait)
+            self._wiring.set_delays(key, np.add(self._wiring.delays[side_of_pathway(key)], wait, dtype=np.int32))
         if longest := int(np.max(self._wiring.delays["post"])):
             for key in self._postsynaptic_inputs():
-                ring = self._wiring.rings.setdefault(key, DendriticRing(len(self.post._owner)))
+                ring = self._wiring.rings.setdefault(key, InputRing(len(self.post._owner)))
                 ring.reach(longest, self._network._clock.step)
         self._check_bounds()
         self._lazy.encode()
@@ -378,14 +402,15 @@ class Projection(Component):
         for operation in [*totals(self), *self._substep_operations(self._integration())]:
             yield Phase.INTEGRATE_SYNAPSES, operation
 
-        for pathway, work in self._spike_works().items():
-            side, buffers = side_of_pathway(pathway), dict[str, Any]()
-            for number, slots in enumerate(rings[key].slots for key in work.postponed):
-                buffers |= {f"ring{number}": slots, "ring_mask": len(slots) - 1, "ring_stride": slots.shape[1]}
-            spikes = self._ends[side]._owner._spikes
-            for operation in self._pathway(pathway).operations(scope, self._encoded(work), spikes, buffers):
-                yield (Phase.ON_PRE if side == "pre" else Phase.ON_POST), operation
+        for key, work in self._spike_works().items():
+            side, pathway, work = side_of_pathway(key), self._pathway(key), self._encoded(work)
+            buffers = ring_arguments([rings[each] for each in work.postponed])
+            operations, here = list(pathway.late_operations(scope, work, buffers)), scope
+            if key == "pre" and self._wiring.sends_ahead:
+                work, inboxes = self._network._inboxes.sending(self)
+                here = scope.extended({WAIT: Column.wrapping(self._wiring.delays[key])}, "own")
+                buffers = ring_arguments(inboxes)
+            operations += pathway.operations(here, work, self._ends[side]._owner._spikes, buffers)
+            yield from ((Phase.ON_PRE if side == "pre" else Phase.ON_POST, each) for each in operations)
         for key, ring in rings.items():
-            clamped = "unless refractory" in self._definition.foreign[key].flags
-            free = self._resolve(refractory_flag(key))[0] if clamped else True
-            yield Phase.ON_PRE, ring.draining(self._resolve(key)[0], key not in self._frozen() and free)
+            yield Phase.ON_PRE, draining(self, key, ring)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from neurosim.compiler.work import Work
-from neurosim.engine.arrays import counters
-from neurosim.engine.operation import Phase
+from neurosim.engine.log import SpikeLog
+from neurosim.engine.operation import Fetch, Phase
 from neurosim.engine.runner import Runner
-from neurosim.engine.spikes import SpikeLog
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.expression import name as name_of
 from neurosim.network.arguments import period_in_steps, selection
@@ -106,12 +105,15 @@ class StateRecorder(Recorder):
         for key in self.variables:
             source._check_known(key)
         self._width = len(source if self._chosen is None else self._chosen)
-        self._taken = counters()
-        self._capacity = 0
+        self._since = self._first_step + -self._first_step % self._period  # the step of the first sample
+        self._capacity = self._harvested = 0
         self._buffers = {key: np.empty(LANES) for key in self.variables}
 
     def __len__(self) -> int:
-        return int(self._taken[0])
+        return self._samples_before(self._clock.step)
+
+    def _samples_before(self, step: int) -> int:
+        return (step - 1 - self._since) // self._period + 1
 
     @property
     def indices(self) -> np.ndarray:
@@ -121,8 +123,7 @@ class StateRecorder(Recorder):
     @property
     def t(self) -> Any:
         """The time of each sample."""
-        first = self._first_step + -self._first_step % self._period
-        return join((first + self._period * np.arange(len(self))) * self._clock.dt, TIME)
+        return join((self._since + self._period * np.arange(len(self))) * self._clock.dt, TIME)
 
     def __getitem__(self, key: str) -> Any:
         """The samples of a variable. They are read-only, because they are the recording itself."""
@@ -140,7 +141,7 @@ class StateRecorder(Recorder):
 
     def _reserve(self, end: int, runner: Runner) -> None:
         """Make room for all samples before the step `end`."""
-        needed = len(self) + (end - 1) // self._period - (self._clock.step - 1) // self._period
+        needed = self._samples_before(end)
         if needed <= self._capacity:
             return
         capacity, filled = max(needed, self._capacity * 3 // 2), len(self) * self._width
@@ -154,11 +155,21 @@ class StateRecorder(Recorder):
         runner.invalidate(self)
         self._buffers, self._capacity = grown, capacity
 
+    def _harvest(self, fetch: Fetch) -> None:
+        for buffer in self._buffers.values():
+            fetch(buffer[self._harvested * self._width : len(self) * self._width])
+        self._harvested = len(self)
+
     def _operations(self) -> Scheduled:
         def buffers() -> dict[str, Any]:
-            return {"taken": self._taken, **{f"out{n}": each for n, each in enumerate(self._buffers.values())}}
+            rows = {f"out{n}": each for n, each in enumerate(self._buffers.values())}
+            return {"since": self._since, "period": self._period, **rows}
 
         work = Work(samples=tuple(self.source._stored(name_of(key)) for key in self._buffers))
-        operation = self.source._user_scope().select(self._chosen).operation(work, buffers=buffers, period=self._period)
-        operation.reads = {*operation.reads, self}
-        yield self._PHASE, operation
+        options: dict[str, Any] = {
+            "buffers": buffers,
+            "period": self._period,
+            "reads": {self},
+            "harvest": self._harvest,
+        }
+        yield self._PHASE, self.source._user_scope().select(self._chosen).operation(work, **options)

@@ -58,7 +58,7 @@ class Routine:
         for key, (side, term) in self.sums.items():
             neurons = owner._ends[side]._owner
             sums = {key: Column.scratch(len(neurons))}
-            yield neurons._scope().extended(sums).operation(Work(writes={key: ZERO}), period=period)
+            yield neurons._scope().extended(sums, "own").operation(Work(writes={key: ZERO}), period=period)
             adding, synapses = Work(increments={key: term}), self._extended(owner._scope()).extended(sums, side)
             yield owner._pathway(owner._wiring.leading).on_all(synapses, owner._encoded(adding), period=period)
             scope = scope.extended(sums, side)

@@ -79,4 +79,4 @@ def _on_neurons(projection: Projection, scope: Scope, side: str, work: Work) -> 
     # A range runs in vectors. Results for neurons without synapses go unused, but must be finite.
     whole = len(connected) == connected[-1] + 1 - connected[0] or _DEGREES[side] not in work.names
     members: Index = range(connected[0], connected[-1] + 1) if whole else connected
-    return scope.on_side(len(members), members).operation(work)  # type: ignore[arg-type]
+    return scope.on_side(side, members).operation(work)

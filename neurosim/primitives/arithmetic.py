@@ -2,7 +2,7 @@
 
 import operator
 
-from neurosim.primitives.lanes import BOOL, FLOAT, INT, Value, elementwise, where
+from neurosim.primitives.lanes import BOOL, FLOAT, INT, Value, elementwise, on_gpu, where
 
 _unary = elementwise(FLOAT)
 _binary = elementwise(FLOAT, FLOAT)
@@ -29,13 +29,14 @@ timestep = _binary(lambda time, dt: ((time + 1e-3 * dt) / dt).call("trunc"))
 
 integer = elementwise(INT, result=INT)(lambda x: x)
 index_or = elementwise(BOOL, INT, INT, result=INT)(where)
+quotient = elementwise(INT, INT, result=INT)(lambda x, y: Value(x.builder, x.builder.udiv(x.ir, y.ir)))
 below = elementwise(INT, INT, result=BOOL)(operator.lt)
 
 
 @_binary
 def remainder(x: Value, y: Value) -> Value:
     """Python's `%`, which has the sign of the divisor."""
-    rest = Value(x.builder, x.builder.frem(x.ir, y.ir))
+    rest = x.call("fmod", y) if on_gpu(x.builder) else Value(x.builder, x.builder.frem(x.ir, y.ir))
     return where((rest != 0) & ((rest < 0) ^ (y < 0)), rest + y, rest)
 
 

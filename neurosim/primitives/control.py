@@ -1,5 +1,6 @@
 """What the time loop needs from the processor."""
 
+import os
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -52,3 +53,19 @@ def flush_subnormals(builder: ir.IRBuilder, _: Any) -> Any:
 @primitive(lambda _: types.none)
 def restore_float_mode(builder: ir.IRBuilder, _: Any, mode: Any) -> None:
     _swap_float_mode(builder, lambda _: builder.trunc(mode, _WORD))
+
+
+@primitive(lambda *_: types.none)
+def publish(builder: ir.IRBuilder, _: Any, pointer: Any, index: Any, word: Any) -> None:
+    """Store a word. A thread that observes it also sees all that this one stored before."""
+    builder.store_atomic(word, builder.gep(pointer, [index]), "release", 8)
+
+
+@primitive(lambda *_: types.int64)
+def observe(builder: ir.IRBuilder, _: Any, pointer: Any, index: Any) -> Any:
+    return builder.load_atomic(builder.gep(pointer, [index]), "acquire", 8)
+
+
+@primitive(lambda: types.none)
+def yield_core(builder: ir.IRBuilder, _: Any) -> None:
+    call(builder, "SwitchToThread" if os.name == "nt" else "sched_yield", _WORD)

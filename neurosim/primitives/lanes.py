@@ -18,6 +18,7 @@ from numba.extending import intrinsic, models, register_model
 from neurosim.primitives import LANES
 
 FLOAT, INT, BOOL = ir.DoubleType(), ir.IntType(64), ir.IntType(1)
+SINGLE = ir.FloatType()  # for storage only
 _NUMBA_TYPES = {FLOAT: types.float64, INT: types.int64, BOOL: types.boolean}
 
 
@@ -56,10 +57,17 @@ def typed(element: ir.Type, vector: bool) -> Any:
     return Lanes(element) if vector else _NUMBA_TYPES[element]
 
 
+def on_gpu(builder: ir.IRBuilder) -> bool:
+    """There, maths comes from NVIDIA's library, whose names begin with `__nv_`."""
+    return builder.module.triple.startswith("nvptx")
+
+
 def _binary(on_floats: str | None, on_integers: str | None = None, swap: bool = False) -> Any:
     def operate(self: Value, other: Value | float) -> Value:
         instruction: Any = on_floats if self.element == FLOAT else on_integers
         operands = [self.ir, self.like(other).ir][:: -1 if swap else 1]
+        if instruction == "fmul" and on_gpu(self.builder):  # a plain product would be fused, and round otherwise
+            return Value(self.builder, call(self.builder, "__nv_dmul_rn", FLOAT, *operands))
         return Value(self.builder, getattr(self.builder, instruction)(*operands))
 
     return operate
@@ -90,6 +98,8 @@ class Value:
         wrapped = cls(builder, value)
         if isinstance(wrapped.element, ir.IntType) and 1 < wrapped.element.width < 64:
             wrapped = wrapped.cast("sext" if numba_type.signed else "zext", INT)
+        if wrapped.element == SINGLE:
+            wrapped = wrapped.cast("fpext", FLOAT)
         if not vector or wrapped.vector:
             return wrapped
         spread = cls(builder, splat(builder, wrapped.ir))
@@ -126,9 +136,11 @@ class Value:
 
     def call(self, name: str, *others: Value | float) -> Value:
         """Call one of LLVM's floating-point intrinsics."""
-        suffix = f"v{LANES}f64" if self.vector else "f64"
+        function = f"llvm.{name}.v{LANES}f64" if self.vector else f"llvm.{name}.f64"
+        if on_gpu(self.builder):
+            function = "__nv_fma" if name == "fmuladd" else f"__nv_{name}"
         operands = [self.ir, *(self.like(other).ir for other in others)]
-        return Value(self.builder, call(self.builder, f"llvm.{name}.{suffix}", self.ir.type, *operands))
+        return Value(self.builder, call(self.builder, function, self.ir.type, *operands))
 
     def fma(self, factor: Value | float, addend: Value | float) -> Value:
         return self.call("fmuladd", factor, addend)
@@ -137,7 +149,7 @@ class Value:
         return self.call("fabs")
 
     def __neg__(self) -> Value:
-        return Value(self.builder, self.builder.fneg(self.ir))
+        return -0.0 - self
 
     def __invert__(self) -> Value:
         return self ^ -1

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 
 from neurosim.primitives import LANES
-from neurosim.primitives.lanes import FLOAT, INT, Value, call, elementwise, where
+from neurosim.primitives.lanes import FLOAT, INT, Value, call, elementwise, on_gpu, where
 
 _unary = elementwise(FLOAT)
 
@@ -118,7 +118,7 @@ def _from_c_library(name: str) -> Any:
     def function(x: Value) -> Value:
         builder = x.builder
         if not x.vector:
-            return Value(builder, call(builder, name, FLOAT, x.ir))
+            return Value(builder, call(builder, "__nv_" * on_gpu(builder) + name, FLOAT, x.ir))
         result = x.ir.type(ir.Undefined)
         for lane in map(INT, range(LANES)):
             value = call(builder, name, FLOAT, builder.extract_element(x.ir, lane))

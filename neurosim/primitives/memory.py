@@ -9,7 +9,20 @@ from llvmlite import ir
 from numba import types
 
 from neurosim.primitives import LANES
-from neurosim.primitives.lanes import BOOL, FLOAT, INT, Lanes, Span, Value, call, is_vector, primitive, splat, typed
+from neurosim.primitives.lanes import (
+    BOOL,
+    FLOAT,
+    INT,
+    SINGLE,
+    Lanes,
+    Span,
+    Value,
+    call,
+    is_vector,
+    primitive,
+    splat,
+    typed,
+)
 
 _BYTE, _WORD, _MASK = ir.IntType(8), ir.IntType(32), ir.IntType(LANES)
 
@@ -30,6 +43,7 @@ def _block_reader(result: Any, element: ir.Type) -> Any:
 int_argument = _block_reader(types.int64, INT)
 float_argument = _block_reader(types.float64, FLOAT)
 float64_pointer = _block_reader(types.CPointer(types.float64), FLOAT.as_pointer())
+float32_pointer = _block_reader(types.CPointer(types.float32), SINGLE.as_pointer())
 int64_pointer = _block_reader(types.CPointer(types.int64), INT.as_pointer())
 int32_pointer = _block_reader(types.CPointer(types.int32), _WORD.as_pointer())
 uint16_pointer = _block_reader(types.CPointer(types.uint16), ir.IntType(16).as_pointer())
@@ -54,7 +68,16 @@ def advanced(builder: ir.IRBuilder, _: Any, pointer: Any, count: Any) -> Any:
 
 
 def _held(pointer: Any) -> ir.Type:
-    return FLOAT if pointer.dtype == types.float64 else INT
+    return FLOAT if isinstance(pointer.dtype, types.Float) else INT
+
+
+def _alignment(pointer: Any) -> int:
+    return pointer.dtype.bitwidth // 8
+
+
+def _narrowed(value: Value, pointer: Any) -> Any:
+    wanted = pointer.type.pointee
+    return value.ir if value.element == wanted else value.cast("fptrunc" if wanted == SINGLE else "trunc", wanted).ir
 
 
 def _address(builder: ir.IRBuilder, pointer: Any, index: Any, kind: Any) -> Any:
@@ -83,20 +106,26 @@ def load(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any) -> Any:
     if isinstance(kinds[1], Lanes):
         value = _vector_of(builder, [builder.load(builder.gep(pointer, [each])) for each in _lanes_of(builder, index)])
     else:
-        value = builder.load(_address(builder, pointer, index, kinds[1]), align=1)
+        value = builder.load(_address(builder, pointer, index, kinds[1]), align=_alignment(kinds[0]))
     return Value.of(builder, value, kinds[0].dtype, False).ir
 
 
 @_always(types.none)
 def store(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, value: Any) -> None:
-    stored = Value.of(builder, value, kinds[2], is_vector(kinds[1])).to(_held(kinds[0]))
-    if stored.element != pointer.type.pointee:
-        stored = stored.cast("trunc", pointer.type.pointee)
+    stored = _narrowed(Value.of(builder, value, kinds[2], is_vector(kinds[1])).to(_held(kinds[0])), pointer)
     if isinstance(kinds[1], Lanes):
-        for each, lane in zip(_lanes_of(builder, index), _lanes_of(builder, stored.ir), strict=True):
+        for each, lane in zip(_lanes_of(builder, index), _lanes_of(builder, stored), strict=True):
             builder.store(lane, builder.gep(pointer, [each]))
     else:
-        builder.store(stored.ir, _address(builder, pointer, index, kinds[1]), align=1)
+        builder.store(stored, _address(builder, pointer, index, kinds[1]), align=_alignment(kinds[0]))
+
+
+@_always(types.none)
+def store_inside(builder: ir.IRBuilder, kinds: Any, pointer: Any, first: Any, value: Any, inside: Any) -> None:
+    """Store some lanes of a span. The other places may be another thread's, so they are not touched."""
+    stored = _narrowed(Value.of(builder, value, kinds[2], True).to(_held(kinds[0])), pointer)
+    function = f"llvm.masked.store.v{LANES}{pointer.type.pointee.intrinsic_name}.p0"
+    call(builder, function, ir.VoidType(), stored, _address(builder, pointer, first, kinds[1]), _WORD(1), inside)
 
 
 @_always(types.none)
@@ -104,13 +133,31 @@ def accumulate(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, amou
     """Add at each index in turn, so that repeated indices all count."""
     vector = is_vector(kinds[1]) or is_vector(kinds[2])
     indices, amounts = Value.of(builder, index, kinds[1], vector), Value.of(builder, amount, kinds[2], vector).to(FLOAT)
-    if isinstance(kinds[1], Span):
-        address = _address(builder, pointer, index, kinds[1])
-        builder.store(builder.fadd(builder.load(address, align=1), amounts.ir), address, align=1)
-        return
     for where, what in zip(_lanes_of(builder, indices.ir), _lanes_of(builder, amounts.ir), strict=True):
-        address = builder.gep(pointer, [where])
-        builder.store(builder.fadd(builder.load(address), what), address)
+        address, part = builder.gep(pointer, [where]), _narrowed(Value(builder, what), pointer)
+        builder.store(builder.fadd(builder.load(address), part), address)
+
+
+@_always(Lanes(FLOAT))
+def summed(builder: ir.IRBuilder, kinds: Any, pointer: Any, first: Any, amount: Any) -> Any:
+    """What `accumulate` would leave in a span."""
+    before = builder.load(_address(builder, pointer, first, kinds[1]), align=1)
+    total = builder.fadd(before, _narrowed(Value.of(builder, amount, kinds[2], True).to(FLOAT), pointer))
+    return Value.of(builder, total, kinds[0].dtype, False).ir
+
+
+@_always(types.int64)
+def claim(builder: ir.IRBuilder, _: Any, counter: Any, index: Any, count: Any) -> Any:
+    """Take `count` places at the end of a list, whose length is `counter[index]`. Returns the first."""
+    address = builder.gep(counter, [index])
+    first = builder.load(address)
+    builder.store(builder.add(first, count), address)
+    return first
+
+
+@_always(types.int64)
+def first_lane(builder: ir.IRBuilder, _: Any, lanes: Any) -> Any:
+    return builder.extract_element(lanes, INT(0))
 
 
 @primitive(lambda table, width, position: typed(INT, is_vector(position)))

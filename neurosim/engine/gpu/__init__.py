@@ -1,0 +1,1 @@
+"""The time loop on an NVIDIA GPU."""

@@ -1,0 +1,66 @@
+"""How many threads to use. Results are the same with any number, so it is found by trying."""
+
+import os
+
+_SHORTEST_SHARED_RUN = 32  # steps; starting threads takes longer than fewer would
+_WORTH_TRYING = 0.02  # seconds of work ahead
+_WORK_FOR_A_THREAD = 0.3e-6  # seconds in a step; a meeting of threads costs about as much
+_PAYBACK = 100  # a trial that lost time is made up for so many times over before the next
+_MARGIN = 1.05  # more threads must be faster by this much
+_LONGEST_STRETCH = 32  # in stretches of one thread; starting a team then costs under 1%
+
+
+def usable_cores() -> int:
+    """Those that the process may run on, unless a batch system or a pool of processes has said fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores, int(limit)), 1) if limit.isdecimal() else cores
+
+
+class Pace:
+    """Keeps to the number of threads that was asked for. Without one, it times a neighbouring number now and then."""
+
+    def __init__(self, threads: int | None) -> None:
+        self.asked = threads
+        self.threads = threads or 1
+        self._costs: dict[int, float] = {}  # seconds for a step, as last seen
+        self._owed = 0.003  # seconds to run before the next trial
+        self._length = 1
+        self._upwards = True
+
+    def choose(self, steps: int) -> tuple[int, int]:
+        """The threads for the next stretch, and its length."""
+        if steps < _SHORTEST_SHARED_RUN:
+            return 1, 1
+        if self.asked:
+            return self.asked, _LONGEST_STRETCH
+        ahead = steps * self._costs.get(self.threads, 0)
+        if self._owed <= 0 and ahead > _WORTH_TRYING:
+            if (neighbour := self._neighbour()) != self.threads:
+                return neighbour, 2
+            self._owed = 0.1
+        return self.threads if ahead > _WORTH_TRYING / 20 else 1, self._length
+
+    def _neighbour(self) -> int:
+        most = max(1, min(usable_cores(), int(self._costs[1] / _WORK_FOR_A_THREAD)))
+        if self.threads == 1 or (self._upwards and self.threads < most):
+            return min(most, self.threads * (4 if self.threads * 4 <= most else 2))
+        return min(most, self.threads // 2)
+
+    def note(self, threads: int, steps: int, seconds: float) -> None:
+        if self.asked or seconds < 0.0005:
+            return
+        cost = self._costs[threads] = seconds / steps
+        if threads == self.threads:
+            self._owed -= seconds
+            self._length = min(2 * self._length, _LONGEST_STRETCH)
+            if threads > 1 and cost * _MARGIN > self._costs[1]:  # the machine has become busy, or the network
+                self.threads, self._length, self._owed = 1, 1, max(0.003, _PAYBACK * (seconds - steps * self._costs[1]))
+            return
+        if self._owed > 0:  # the end of a run, and no trial
+            return
+        present, more = self._costs[self.threads], threads > self.threads
+        if cost * _MARGIN < present if more else cost < present * _MARGIN:
+            self.threads, self._length, self._owed, self._upwards = threads, 2, 0.003, more
+        else:
+            self._owed, self._upwards = _PAYBACK * max(seconds - steps * present, seconds / 20), not more

@@ -1,0 +1,69 @@
+"""What is different on a GPU: a vector is one value, and threads add to the same places at once.
+
+All but the barrier also compile for a CPU, where Numba's CUDA simulator calls them.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from neurosim.primitives.lanes import BOOL, FLOAT, INT, SINGLE, Value, elementwise, on_gpu, primitive
+
+# Thread 0 of each block announces it, and waits for all. The counter's high bits collect the alarms.
+_MEETING = """{
+.reg .pred early;
+.reg .b64 seen, arrived;
+red.release.gpu.global.add.u64 [$1], $2;
+again:
+ld.acquire.gpu.global.u64 seen, [$1];
+and.b64 arrived, seen, 0xffffffff;
+setp.lt.u64 early, arrived, $3;
+@early bra again;
+mov.b64 $0, seen;
+}"""
+
+
+@primitive(lambda *_: types.none)
+def _accumulate(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, amount: Any) -> None:
+    address, value = builder.gep(pointer, [index]), Value.of(builder, amount, kinds[2], False).to(FLOAT)
+    single = pointer.type.pointee == SINGLE
+    part = (value.cast("fptrunc", SINGLE) if single else value).ir
+    if not on_gpu(builder):
+        builder.atomic_rmw("fadd", address, part, "monotonic")
+        return
+    text, constraints = ("red.global.add.f32 [$0], $1;", "l,f") if single else ("red.global.add.f64 [$0], $1;", "l,d")
+    builder.asm(
+        ir.FunctionType(ir.VoidType(), [INT, part.type]),
+        text,
+        constraints,
+        [builder.ptrtoint(address, INT), part],
+        True,
+    )
+
+
+@primitive(lambda *_: types.int64)
+def _claim(builder: ir.IRBuilder, _: Any, counter: Any, index: Any, count: Any) -> Any:
+    return builder.atomic_rmw("add", builder.gep(counter, [index]), count, "monotonic")
+
+
+@primitive(lambda *_: types.int64)
+def meet(builder: ir.IRBuilder, _: Any, counter: Any, amount: Any, goal: Any) -> Any:
+    """Add to the counter at an address, wait until its low half reaches `goal`, and return all of it."""
+    return builder.asm(ir.FunctionType(INT, [INT] * 3), _MEETING, "=l,l,l,l,~{memory}", [counter, amount, goal], True)
+
+
+@primitive(lambda *_: types.CPointer(types.int64))
+def within(builder: ir.IRBuilder, _: Any, array: Any, index: Any) -> Any:
+    """A pointer into one of Numba's arrays, whose fifth field is its data."""
+    return builder.gep(builder.extract_value(array, 4), [index])
+
+
+REPLACEMENTS = {
+    "LANES": 1,
+    "PARITY": 1,
+    "span": elementwise(INT, result=INT)(lambda first: first),
+    "packed": elementwise(BOOL, result=INT)(lambda condition: condition.to(INT)),
+    "accumulate": _accumulate,
+    "claim": _claim,
+}
