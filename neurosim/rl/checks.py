@@ -1,0 +1,65 @@
+"""Checks of the numbers, arrays and spaces that users pass."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from neurosim.errors import InputError
+
+
+def number(value: Any, what: str, least: float = -math.inf, most: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{what} must be a finite number, not {value!r:.80}")
+    if not least <= float(value) <= most:
+        limits = f"from {least:g} to {most:g}" if most < math.inf else f"at least {least:g}"
+        raise InputError(f"{what} must be {limits}, not {value}")
+    return float(value)
+
+
+def positive(value: Any, what: str) -> float:
+    if number(value, what) <= 0:
+        raise InputError(f"{what} must be positive, not {value}")
+    return float(value)
+
+
+def finite_array(value: Any, what: str, *shapes: tuple[int | str, ...]) -> np.ndarray:
+    """A copy as floats, in one of the shapes if any are given. A word in a shape stands for any length."""
+    try:
+        array = np.array(value, float, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be an array of numbers, not {value!r:.80}") from None
+    if shapes and not any(_fits(array.shape, shape) for shape in shapes):
+        wanted = " or ".join(str(shape).replace("'", "") for shape in shapes)
+        raise InputError(f"{what} must have the shape {wanted}, not {array.shape}")
+    if not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite, but holds {array[~np.isfinite(array)][0]}")
+    return array
+
+
+def _fits(shape: tuple[int, ...], wanted: tuple[int | str, ...]) -> bool:
+    return len(shape) == len(wanted) and all(
+        length > 0 if isinstance(each, str) else length == each for length, each in zip(shape, wanted, strict=True)
+    )
+
+
+def distributions(value: Any, what: str, *shapes: tuple[int | str, ...]) -> np.ndarray:
+    """An array whose last axis holds probabilities."""
+    array = finite_array(value, what, *shapes)
+    if (array < 0).any() or (np.abs(array.sum(axis=-1) - 1) > 1e-6).any():
+        raise InputError(f"{what} must be probabilities that sum to 1")
+    return array
+
+
+def discrete(space: Any, what: str) -> tuple[int, int]:
+    """The size of a Discrete space, and its first element."""
+    if not isinstance(space, spaces.Discrete):
+        raise InputError(f"{what} must be Discrete, not {space!r:.80}")
+    return int(space.n), int(space.start)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array
