@@ -61,7 +61,7 @@ class Run:
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write NAME.json, NAME.npz (SI units) and NAME.png. Later runs become NAME-2 and so on."""
-        record = _claim_name(Path(folder), self.protocol)
+        record = claim_name(Path(folder), self.protocol)
         record.write_text(self.to_json() + "\n", encoding="utf-8")
         self.files = [record, record.with_suffix(".npz")]
         arrays = {name: array for key, value in self.data.items() for name, array in _arrays(key, value).items()}
@@ -96,25 +96,29 @@ def run_protocol(
 def run_loaded(protocol: Protocol, parameters: Any, seed: int | None, out: str | os.PathLike[str] | None) -> Run:
     seed = drawn_seed(seed)
     if out is not None:
-        _claim_name(Path(out), protocol.name).unlink()  # a folder that cannot be written must fail before the run
-    outcome = protocol.run(parameters, seed)  # type: ignore[misc]
-    if not isinstance(outcome, Outcome):
-        raise InputError(f"{protocol.path}: run must return an ns.Outcome, not {outcome!r:.80}")
-    if not all(isinstance(check, Check) for check in outcome.checks):
-        raise InputError(f"{protocol.path}: each check must be an ns.Check")
+        claim_name(Path(out), protocol.name).unlink()  # a folder that cannot be written must fail before the run
+    outcome = checked_outcome(protocol.run(parameters, seed), protocol.path)  # type: ignore[misc]
     run = Run(protocol, seed, parameters._asdict(), outcome)
     if out is not None:
         run.save(out)
     return run
 
 
-def _claim_name(folder: Path, name: str) -> Path:
-    """Create a .json file under a name that no earlier run in the folder has."""
+def checked_outcome(outcome: Any, origin: object) -> Outcome:
+    if not isinstance(outcome, Outcome):
+        raise InputError(f"{origin}: run must return an ns.Outcome, not {outcome!r:.80}")
+    if not all(isinstance(check, Check) for check in outcome.checks):
+        raise InputError(f"{origin}: each check must be an ns.Check")
+    return outcome
+
+
+def claim_name(folder: Path, name: str, suffix: str = ".json") -> Path:
+    """Create a file under a name that no earlier run in the folder has."""
     for count in itertools.count(1):
-        record = folder / f"{name}{f'-{count}' if count > 1 else ''}.json"
+        record = folder / f"{name}{f'-{count}' if count > 1 else ''}{suffix}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            if not any(record.with_suffix(suffix).exists() for suffix in (".npz", ".png")):
+            if not any(record.with_suffix(other).exists() for other in (".npz", ".png")):
                 record.touch(exist_ok=False)
                 break
         except OSError as error:
