@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from neurosim.bridge import to_brian2, validate
     from neurosim.protocol import Check, Outcome, run_protocol
     from neurosim.slices import Experiment, apply_rule, fit_rule
+    from neurosim.sweeps import sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -66,6 +67,7 @@ __all__ = [
     "rl",
     "run_protocol",
     "stimuli",
+    "sweep",
     "to_brian2",
     "units",
     "validate",
@@ -81,6 +83,7 @@ _LAZY = {
     "Experiment": "slices",
     "apply_rule": "slices",
     "fit_rule": "slices",
+    "sweep": "sweeps",
 }
 
 
