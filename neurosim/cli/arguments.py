@@ -26,17 +26,24 @@ def _parser() -> argparse.ArgumentParser:
     anything = "a protocol or model of the library, or your own .py or .toml file"
     command("list")
     command("show").add_argument("name", metavar="NAME", help=anything)
-    run, validate, copy = command("run"), command("validate"), command("copy")
-    run.add_argument("name", metavar="NAME", help="a protocol of the library, or your own .py file")
-    run.add_argument("--out", metavar="DIR", type=Path, default=Path("results"), help="default: results")
+    run, validate, sweep, copy = command("run"), command("validate"), command("sweep"), command("copy")
+    for each in (run, sweep):
+        each.add_argument("name", metavar="NAME", help="a protocol of the library, or your own .py file")
+        each.add_argument("--out", metavar="DIR", type=Path, default=Path("results"), help="default: results")
     run.add_argument("--json", dest="as_json", action="store_true", help="print only JSON, in SI units")
     validate.add_argument("name", metavar="NAME", nargs="?", help=f"{anything}; by default, the whole library")
     validate.add_argument("--duration", metavar="TIME", help="model time to compare, such as 2second")
-    for each in (run, validate):
+    for each, example in ((run, "tau=20ms"), (validate, "tau=20ms"), (sweep, "tau=10ms,20ms")):
         each.add_argument(
-            "--set", dest="changes", metavar="KEY=VALUE", action="extend", nargs=1, default=[], help="such as tau=20ms"
+            "--set", dest="changes", metavar="KEY=VALUE", action="append", default=[], help=f"such as {example}"
         )
+    for each in (run, validate):
         each.add_argument("--seed", type=int, help="by default, one is drawn and shown")
+    sweep.add_argument("--seeds", metavar="N", type=int, default=1, help="how many for each combination; default: 1")
+    sweep.add_argument("--seed", type=int, default=0, help="the first seed; default: 0")
+    sweep.add_argument("--workers", metavar="N", type=int, help="local processes; by default, one for each core")
+    sweep.add_argument("--cluster", metavar="ADDRESS", help="of a Dask scheduler, such as tcp://node1:8786")
+    sweep.add_argument("--no-resume", dest="resume", action="store_false", help="run finished points again")
     copy.add_argument("name", metavar="NAME", help="a protocol or model of the library")
     copy.add_argument(
         "destination", metavar="TO", type=Path, nargs="?", default=Path(), help="a file or folder; default: here"

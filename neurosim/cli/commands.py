@@ -10,7 +10,7 @@ from neurosim.cli.trials import trial_network
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import constant_value
 from neurosim.language.library import library_files, load_model, read_table, without_set
-from neurosim.network.arguments import drawn_seed
+from neurosim.network.arguments import drawn_seed, whole_number
 from neurosim.protocol.loading import Protocol, protocol_files
 from neurosim.protocol.running import run_loaded
 from neurosim.units import ms
@@ -60,6 +60,33 @@ def run_command(name: str, changes: list[str], seed: int | None, out: Path, as_j
         run = run_loaded(protocol, protocol.parameters(_changes(changes)), seed, out)
     print(run.to_json() if as_json else f"{run}\nsaved {', '.join(map(str, run.files))}")
     return run.ok
+
+
+def sweep_command(
+    name: str,
+    changes: list[str],
+    seeds: int,
+    seed: int,
+    workers: int | None,
+    cluster: str | None,
+    out: Path,
+    resume: bool,
+) -> bool:
+    """Run a protocol for each combination of values and each seed, and save a table and a plot."""
+    import matplotlib
+
+    from neurosim.sweeps import sweep
+
+    matplotlib.use("Agg")
+    grid = _changes(changes)
+    if len(grid) < len(changes):
+        raise InputError("a parameter is set twice; give all its values at once, as in --set tau=10ms,20ms")
+    chosen = range(seed, seed + whole_number(seeds, "--seeds", least=1))
+    result = sweep(name, grid, seeds=chosen, workers=workers, cluster=cluster, out=out, resume=resume)
+    for traceback in list(result.tracebacks.values())[:1]:
+        print(traceback, file=sys.stderr)
+    print(f"{result}\nsaved {', '.join(map(str, result.files))}")
+    return result.ok
 
 
 def validate_command(name: str | None, changes: list[str], seed: int | None, duration: str | None) -> bool:
