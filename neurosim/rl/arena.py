@@ -71,16 +71,17 @@ class Arena(Environment):
             raise InputError("an obstacle is (left, bottom, right, top), and must cover some of the arena")
         self._obstacles = read_only(boxes)
         self._starts = self._in_the_open(finite_array(start, "start", (2,), ("starts", 2)).reshape(-1, 2), "start")
+        self._start_coordinates, self._start_count = self._starts.ravel(), len(self._starts)
         self.goal = goal
         self.observation_space = spaces.Box(0, self._size, (2,), np.float64)
-        self._moves: list[list[float]] = []
+        self._moves = np.zeros(0)  # dx and dy of each heading in turn
         if headings is None:
             self.action_space = spaces.Box(-1, 1, (2,), np.float64)
         else:
             self.action_space = spaces.Discrete(whole_number(headings, "headings", least=1))
             angles = np.linspace(0, 2 * np.pi, headings, endpoint=False)
-            self._moves = (self._speed * np.column_stack([np.cos(angles), np.sin(angles)]).round(15)).tolist()
-        self._x, self._y = self._starts[0].tolist()
+            self._moves = (self._speed * np.column_stack([np.cos(angles), np.sin(angles)]).round(15)).ravel()
+        self._point = self._starts[0].copy()
 
     size = property(lambda self: self._size, doc="The length of a side.")
     speed = property(lambda self: self._speed, doc="The length of a step.")
@@ -90,7 +91,7 @@ class Arena(Environment):
 
     @property
     def position(self) -> np.ndarray:
-        return np.array((self._x, self._y))
+        return self._point.copy()
 
     @property
     def goal(self) -> np.ndarray:
@@ -105,6 +106,7 @@ class Arena(Environment):
         end = 8.0 + self._obstacles.size
         self._plan = [self._size, *self._goal.tolist(), self._goal_radius, *self._rewards, end]
         self._plan += self._obstacles.ravel().tolist()
+        self._plan_array = np.array(self._plan)  # for kernels; Python reads a list faster
 
     def _in_the_open(self, points: np.ndarray, what: str) -> np.ndarray:
         low, high = self._obstacles[:, :2], self._obstacles[:, 2:]
@@ -119,15 +121,29 @@ class Arena(Environment):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._x, self._y = self._starts[int(self.np_random.random() * len(self._starts))].tolist()
-        self._elapsed = 0
+        self._begin()
         return self.position, {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        dx, dy = self._moves[action_index(action, len(self._moves))] if self._moves else self._stroke(action)
-        late = self._out_of_time()
-        self._x, self._y, reward, arrived = swim(self._x, self._y, dx, dy, self._plan)
-        return np.array((self._x, self._y)), reward, arrived, late and not arrived, {}
+        self._require_reset()
+        if self._moves.size:
+            dx, dy = self._moves.reshape(-1, 2)[action_index(action, self._moves.size // 2)].tolist()
+        else:
+            dx, dy = self._stroke(action)
+        x, y = self._point.tolist()
+        self._point[0], self._point[1], reward, arrived = swim(x, y, dx, dy, self._plan)
+        return self._point.copy(), reward, arrived, bool(self._tick()) and not arrived, {}
+
+    def _begin(self) -> int:
+        self._restart_clock()
+        at = 2 * int(self._chance() * self._start_count)
+        self._point[0], self._point[1] = self._start_coordinates[at], self._start_coordinates[at + 1]
+        return 0
+
+    def _advance(self, action: int) -> tuple[int, float, bool, bool]:
+        dx, dy = self._moves[2 * action], self._moves[2 * action + 1]
+        self._point[0], self._point[1], reward, arrived = swim(self._point[0], self._point[1], dx, dy, self._plan_array)
+        return 0, reward, arrived, self._tick() and not arrived
 
     def _stroke(self, velocity: Any) -> tuple[float, float]:
         try:

@@ -2,12 +2,37 @@
 
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from neurosim.errors import InputError
+
+LARGEST = 1e30  # of rewards, observations and features, so that their products cannot overflow
+
+
+class Setting:
+    """An attribute that is checked whenever it is set, as `check(value, name, *limits)`."""
+
+    def __init__(self, check: Callable[..., Any], *limits: float) -> None:
+        self._check, self._limits = check, limits
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, owner: Any, _: type | None = None) -> Any:
+        return self if owner is None else vars(owner)[self._name]
+
+    def __set__(self, owner: Any, value: Any) -> None:
+        vars(owner)[self._name] = self._check(value, self._name, *self._limits)
+
+
+def truth(value: Any, what: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{what} must be True or False, not {value!r:.80}")
+    return bool(value)
 
 
 def number(value: Any, what: str, least: float = -math.inf, most: float = math.inf) -> float:
@@ -34,8 +59,8 @@ def finite_array(value: Any, what: str, *shapes: tuple[int | str, ...]) -> np.nd
     if shapes and not any(_fits(array.shape, shape) for shape in shapes):
         wanted = " or ".join(str(shape).replace("'", "") for shape in shapes)
         raise InputError(f"{what} must have the shape {wanted}, not {array.shape}")
-    if not np.isfinite(array).all():
-        raise InputError(f"{what} must be finite, but holds {array[~np.isfinite(array)][0]}")
+    if not (usable := np.abs(array) <= LARGEST).all():
+        raise InputError(f"{what} must be finite and within ±{LARGEST:g}, not {array[~usable][0]}")
     return array
 
 

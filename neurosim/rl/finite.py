@@ -1,7 +1,7 @@
 """Any finite Markov decision process, from a table of its transitions."""
 
-from collections.abc import Callable, Mapping
-from math import cos, log, sqrt
+from collections.abc import Mapping
+from math import cos, log, pi, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from neurosim.errors import InputError
 from neurosim.network.arguments import indices_below, whole_number
 from neurosim.rl.checks import distributions, finite_array, read_only
 from neurosim.rl.environment import Environment, action_index
+
+TURN = 2 * pi
 
 
 class Outcomes(NamedTuple):
@@ -61,24 +63,15 @@ def read_outcomes(P: Any) -> Outcomes:
     return outcomes
 
 
-def pick(low: int, high: int, cumulative: Any, *, chance: Callable[[], float]) -> int:
-    """An index from `low` to `high`, both included. If there is only one, no random number is spent."""
-    if low < high:
-        drawn = chance()
-        while low < high:
-            middle = (low + high) >> 1
-            if drawn < cumulative[middle]:
-                high = middle
-            else:
-                low = middle + 1
+def pick(low: int, high: int, cumulative: np.ndarray, drawn: float) -> int:
+    """The first index from `low` whose cumulative probability exceeds a uniform draw, or else `high`."""
+    while low < high:
+        middle = (low + high) >> 1
+        if drawn < cumulative[middle]:
+            high = middle
+        else:
+            low = middle + 1
     return low
-
-
-def jitter(mean: float, sd: float, *, chance: Callable[[], float]) -> float:
-    """A normal draw by Box and Muller's method, which needs only the uniform numbers that kernels can draw too."""
-    if sd > 0:
-        mean += sd * sqrt(-2 * log(1 - chance())) * cos(6.283185307179586 * chance())
-    return mean
 
 
 class FiniteMDP(Environment):
@@ -102,6 +95,7 @@ class FiniteMDP(Environment):
             start = np.arange(states) == whole_number(start, "start", most=states - 1)
         self._start = read_only(distributions(start, "start", (states,)))
         self._starts = np.flatnonzero(self._start)
+        self._last_start = len(self._starts) - 1
         self._start_cumulative = np.cumsum(self._start[self._starts])
         seen = np.arange(states) if observations is None else finite_array(observations, "observations", (states,))
         self._observations = indices_below(seen, states, "observations")
@@ -109,11 +103,12 @@ class FiniteMDP(Environment):
         if (sd < 0).any():
             raise InputError("reward_sd cannot be negative")
         self._reward_sd = np.broadcast_to(sd, (states, actions)).flatten()
+        self._branches = len(outcomes.reward) > states * actions
         running = np.cumsum(outcomes.probability)
         self._cumulative = running - np.append(0, running)[outcomes.first[outcomes.rows]]
         self.observation_space = spaces.Discrete(int(self._observations.max()) + 1)
         self.action_space = spaces.Discrete(actions)
-        self._state = 0
+        self._state = np.zeros(1, np.int64)
 
     @staticmethod
     def from_arrays(transitions: Any, rewards: Any, *, terminal: Any = (), **options: Any) -> "FiniteMDP":
@@ -153,19 +148,34 @@ class FiniteMDP(Environment):
     @property
     def state(self) -> int:
         """The present state, which the observation may hide."""
-        return self._state
+        return int(self._state[0])
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        chosen = pick(0, len(self._starts) - 1, self._start_cumulative, chance=self.np_random.random)
-        self._state, self._elapsed = self._starts.item(chosen), 0
-        return self._observations.item(self._state), {}
+        return int(self._begin()), {}
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        table = self._outcomes
-        row = self._state * table.actions + action_index(action, table.actions)
-        late, chance = self._out_of_time(), self.np_random.random
-        outcome = pick(table.first.item(row), table.first.item(row + 1) - 1, self._cumulative, chance=chance)
-        reward = jitter(table.reward.item(outcome), self._reward_sd.item(row), chance=chance)
-        self._state, terminated = table.successor.item(outcome), table.terminates.item(outcome) != 0
-        return self._observations.item(self._state), reward, terminated, late and not terminated, {}
+        self._require_reset()
+        seen, reward, terminated, truncated = self._advance(action_index(action, self._outcomes.actions))
+        return int(seen), float(reward), bool(terminated), bool(truncated), {}
+
+    def _may_end(self) -> bool:
+        return bool(self._time_limit or self._outcomes.terminates.any())
+
+    def _begin(self) -> int:
+        self._restart_clock()
+        drawn = self._chance() if self._last_start else 0.0
+        self._state[0] = state = self._starts[pick(0, self._last_start, self._start_cumulative, drawn)]
+        return self._observations[state]
+
+    def _advance(self, action: int) -> tuple[int, float, bool, bool]:
+        outcome = row = self._state[0] * self._outcomes.actions + action
+        if self._branches:
+            first, last = self._outcomes.first[row], self._outcomes.first[row + 1] - 1
+            outcome = pick(first, last, self._cumulative, self._chance())
+        reward, sd = self._outcomes.reward[outcome], self._reward_sd[row]
+        if sd > 0:  # Box and Muller's method needs only the uniform numbers that kernels can draw too
+            reward += sd * sqrt(-2 * log(1 - self._chance())) * cos(TURN * self._chance())
+        self._state[0] = state = self._outcomes.successor[outcome]
+        terminated = self._outcomes.terminates[outcome] != 0
+        return self._observations[state], reward, terminated, self._tick() and not terminated
