@@ -73,12 +73,12 @@ class Arena(Environment):
         self._starts = self._in_the_open(finite_array(start, "start", (2,), ("starts", 2)).reshape(-1, 2), "start")
         self._start_coordinates, self._start_count = self._starts.ravel(), len(self._starts)
         self.goal = goal
-        self.observation_space = spaces.Box(0, self._size, (2,), np.float64)
+        places = spaces.Box(0, self._size, (2,), np.float64)
         self._moves = np.zeros(0)  # dx and dy of each heading in turn
         if headings is None:
-            self.action_space = spaces.Box(-1, 1, (2,), np.float64)
+            self._set_spaces(places, spaces.Box(-1, 1, (2,), np.float64))
         else:
-            self.action_space = spaces.Discrete(whole_number(headings, "headings", least=1))
+            self._set_spaces(places, spaces.Discrete(whole_number(headings, "headings", least=1)))
             angles = np.linspace(0, 2 * np.pi, headings, endpoint=False)
             self._moves = (self._speed * np.column_stack([np.cos(angles), np.sin(angles)]).round(15)).ravel()
         self._point = self._starts[0].copy()

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.errors import InputError
 from neurosim.network.arguments import whole_number
 from neurosim.rl.checks import Setting
-from neurosim.rl.learner import Learner
+from neurosim.rl.learner import ChoosesByValue, Learner
 from neurosim.rl.loop import RUNAWAY
 from neurosim.rl.perceptron import Perceptron
-from neurosim.rl.policies import EpsilonGreedy, Optimistic, Policy, checked_policy, highest
+from neurosim.rl.policies import EpsilonGreedy, Policy, highest
 
 
-class DeepQ(Learner):
+class DeepQ(ChoosesByValue, Learner):
     """Q-learning with a perceptron, which replays past steps against targets from a frozen copy of itself.
 
     Each update is a step of Adam on the mean Huber loss: errors are clipped to ±1.
@@ -62,16 +61,6 @@ class DeepQ(Learner):
     @property
     def network(self) -> Perceptron:
         return self._network
-
-    @property
-    def policy(self) -> Policy:
-        return self._policy
-
-    @policy.setter
-    def policy(self, policy: Policy) -> None:
-        if isinstance(policy, Optimistic):
-            raise InputError("a perceptron does not stay optimistic. Use EpsilonGreedy or Softmax")
-        self._policy = checked_policy(policy, "policy")
 
     def values(self, observations: Any) -> np.ndarray:
         """The action values of one observation or of many, with a last axis over the actions."""

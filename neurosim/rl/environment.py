@@ -53,6 +53,9 @@ class Environment(gymnasium.Env, Part):
     def time_limit(self, steps: int | None) -> None:
         self._time_limit = 0 if steps is None else whole_number(steps, "time_limit", least=1)
 
+    def _set_spaces(self, observations: Any, actions: Any) -> None:
+        self.observation_space, self.action_space = self._own_spaces = observations, actions
+
     def _may_end(self) -> bool:
         return True
 

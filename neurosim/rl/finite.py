@@ -106,8 +106,7 @@ class FiniteMDP(Environment):
         self._branches = len(outcomes.reward) > states * actions
         running = np.cumsum(outcomes.probability)
         self._cumulative = running - np.append(0, running)[outcomes.first[outcomes.rows]]
-        self.observation_space = spaces.Discrete(int(self._observations.max()) + 1)
-        self.action_space = spaces.Discrete(actions)
+        self._set_spaces(spaces.Discrete(int(self._observations.max()) + 1), spaces.Discrete(actions))
         self._state = np.zeros(1, np.int64)
 
     @staticmethod

@@ -17,8 +17,12 @@ SEEN, REWARD, TERMINATED, TRUNCATED = range(4)
 def runs_compiled(env: Any) -> bool:
     """Only our own classes do, as they are: a wrapper, subclass or patched method must not be bypassed."""
     kind = type(env)
-    is_ours = isinstance(env, Environment) and kind.__module__.startswith(__package__)
-    return is_ours and not any(callable(getattr(kind, name, None)) for name in vars(env))
+    return (
+        isinstance(env, Environment)
+        and all(each.__module__.startswith(__package__) for each in (kind, kind.step, kind.reset))
+        and not any(callable(getattr(kind, name, None)) for name in vars(env))
+        and (env.observation_space, env.action_space) == env._own_spaces
+    )
 
 
 class Foreign(Part):

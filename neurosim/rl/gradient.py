@@ -11,7 +11,7 @@ from neurosim.rl.checks import LARGEST, Setting, number, truth
 from neurosim.rl.learner import Learner
 from neurosim.rl.loop import RUNAWAY
 from neurosim.rl.perceptron import Perceptron
-from neurosim.rl.policies import Softmax, highest
+from neurosim.rl.policies import Policy, Softmax, highest
 
 
 class PolicyGradient(Learner):
@@ -64,6 +64,11 @@ class PolicyGradient(Learner):
     @property
     def critic(self) -> Perceptron:
         return self._critic
+
+    @property
+    def policy(self) -> Policy:
+        """How the actor's outputs become choices, which is fixed."""
+        return self._policy
 
     def probabilities(self, observations: Any) -> np.ndarray:
         """The policy at one observation or at many, with a last axis over the actions."""

@@ -14,7 +14,7 @@ from neurosim.rl.features import encoder_for
 from neurosim.rl.foreign import runs_compiled
 from neurosim.rl.linking import Part
 from neurosim.rl.loop import ACTION, UNLIMITED, History, Loop
-from neurosim.rl.policies import Greedy, Policy, choose
+from neurosim.rl.policies import Greedy, Optimistic, Policy, checked_policy, choose
 
 if TYPE_CHECKING:
     from neurosim.primitives.random import rand
@@ -51,8 +51,7 @@ class Learner(Part):
 
     @env.setter
     def env(self, env: Any) -> None:
-        if _spaces_of(env) != self._spaces:
-            raise InputError(f"the new environment must have the spaces {self._spaces}, not {_spaces_of(env)}")
+        self._match_spaces(env)
         self._env = (env,)  # in a tuple, because the loop decides whether it is a part of the kernel
         self._env_seed: int | None = int(self._rng.integers(2**32))
         self._env_clock: list[int] | None = None
@@ -96,10 +95,17 @@ class Learner(Part):
         finally:
             self._place[ACTION], self._policy = -1, policy
 
+    def _match_spaces(self, env: Any) -> None:
+        """Kernels check no bounds, so an agent must never meet other spaces than those it was made for."""
+        if (spaces := _spaces_of(env)) != self._spaces:
+            raise InputError(f"the environment must have the spaces {self._spaces}, not {spaces}")
+        self._spaces = spaces  # the same objects compare faster
+
     def _run(self, loop: Loop) -> History:
+        self._match_spaces(self.env)
         if self._read_env_clock() != self._env_clock:  # someone else has used the environment
             self._place[ACTION] = -1
-        if self._env_seed is not None and loop.world is self.env:
+        if self._env_seed is not None and self.compiled:
             gymnasium.Env.reset(self.env, seed=self._env_seed)  # only seeds it; the loop begins the episode
             self._env_seed = None
         try:
@@ -120,6 +126,22 @@ class Learner(Part):
 
     def _choose(self, scores: np.ndarray, at: int) -> int:
         return choose(scores, at, self._actions, self._policy.epsilon, self._policy.temperature, self._chance())
+
+
+class ChoosesByValue:
+    """For the learners that let users pick how action values become choices."""
+
+    _policy: Policy
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        if isinstance(policy, Optimistic):
+            raise InputError("Optimistic sets the first weights, so it is only for a new Sarsa or QLearning")
+        self._policy = checked_policy(policy, "policy")
 
 
 def _spaces_of(env: Any) -> tuple[Any, Any]:

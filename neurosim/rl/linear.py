@@ -8,7 +8,7 @@ from gymnasium import spaces
 from neurosim.errors import InputError
 from neurosim.rl.checks import Setting, distributions, finite_array, number, truth
 from neurosim.rl.finite import pick
-from neurosim.rl.learner import Learner
+from neurosim.rl.learner import ChoosesByValue, Learner
 from neurosim.rl.loop import RUNAWAY, History
 from neurosim.rl.policies import EpsilonGreedy, Greedy, Optimistic, Policy, checked_policy, highest
 
@@ -155,8 +155,14 @@ class TD(LinearLearner):
         wanted = followed if target is None else distributions(target, "target", *shapes)
         if ((wanted > 0) & (followed < 1e-30)).any():
             raise InputError("the target takes an action that the policy never does, so its value cannot be learned")
+        self._followed = followed
         self._ratios = (wanted / np.maximum(followed, 1e-30)).flatten()
         self._cumulative = (followed.cumsum(axis=1) / followed.sum(axis=1, keepdims=True)).flatten()
+
+    @property
+    def policy(self) -> np.ndarray:
+        """The probabilities of the actions, which are fixed."""
+        return self._followed
 
     def evaluate(self, episodes: int = 1, *, greedy: bool = False, **options: Any) -> History:
         if greedy:
@@ -174,7 +180,9 @@ class TD(LinearLearner):
         return self._update(row, 0, reward + self.gamma * future, self._ratios[seen * self._actions + action]), -1
 
 
-class ActionValueLearner(LinearLearner):
+class ActionValueLearner(ChoosesByValue, LinearLearner):
+    """Base of `Sarsa` and `QLearning`."""
+
     def __init__(
         self,
         env: Any,
@@ -196,16 +204,6 @@ class ActionValueLearner(LinearLearner):
                 raise InputError("Optimistic sets all weights, so it needs features that sum to 1, and no initial")
             initial = policy.value
         self._allocate((self._encoder.size, self._actions), 0 if initial is None else initial, features, lam, replacing)
-
-    @property
-    def policy(self) -> Policy:
-        return self._policy
-
-    @policy.setter
-    def policy(self, policy: Policy) -> None:
-        if isinstance(policy, Optimistic):
-            raise InputError("Optimistic sets the first weights, so it is for a new agent. Set weights, and use Greedy")
-        self._policy = checked_policy(policy, "policy")
 
 
 class Sarsa(ActionValueLearner):

@@ -39,7 +39,8 @@ class BaitedChoice(FiniteMDP):
         baits = list(itertools.product((0, 1), repeat=2))
 
         def after_baiting(left: Sequence[int]) -> np.ndarray:
-            return np.outer(*[(0, 1) if bait else (1 - rate, rate) for bait, rate in zip(left, rates, strict=True)])
+            first, second = (1 if bait else rate for bait, rate in zip(left, rates, strict=True))
+            return np.outer([1 - first, first], [1 - second, second])
 
         def outcomes(held: tuple[int, ...], choice: int) -> list[Any]:
             chances = after_baiting([bait * (target != choice) for target, bait in enumerate(held)]).ravel()
