@@ -34,7 +34,7 @@ class Learner(Part):
 
     def __init__(self, env: Any, features: Any, alpha: float, gamma: float, seed: int | None) -> None:
         self.alpha, self.gamma, self.seed = alpha, gamma, drawn_seed(seed)
-        self.episodes = self.steps = 0
+        self._totals = np.zeros(2, np.int64)  # kept by the kernel, so that Ctrl-C cannot put them out of step
         self._spaces = observations, actions = _spaces_of(env)
         self._actions = discrete(actions, "the action space")[0]
         self._encoder = encoder_for(observations, features)
@@ -58,6 +58,16 @@ class Learner(Part):
         self._place[ACTION] = -1
 
     @property
+    def episodes(self) -> int:
+        """Those that training has completed, over all calls."""
+        return int(self._totals[0])
+
+    @property
+    def steps(self) -> int:
+        """Those that training has taken, over all calls."""
+        return int(self._totals[1])
+
+    @property
     def compiled(self) -> bool:
         """Whether the environment runs inside the compiled loop. The learning rule always does."""
         return runs_compiled(self.env)
@@ -72,12 +82,7 @@ class Learner(Part):
         if steps is None and self.compiled and not self.env._may_end():
             raise InputError(f"an episode of this {type(self.env).__name__} never ends: give steps, or a time_limit")
         limits = _limit(episodes, "episodes"), _limit(steps, "steps")
-        loop = Loop(self, *limits, learning=True, record=truth(record, "record"))
-        try:
-            return self._run(loop)
-        finally:
-            self.episodes += loop.episodes
-            self.steps += loop.steps
+        return self._run(Loop(self, *limits, learning=True, record=truth(record, "record")))
 
     def evaluate(
         self, episodes: int = 1, *, greedy: bool = False, longest: int = 10_000, record: bool = False

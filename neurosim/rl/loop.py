@@ -74,11 +74,9 @@ class Loop(Part):
         with Progress("learning" if self._learning else "evaluating", 1) as progress:
             while True:
                 began = time.monotonic()
-                try:
-                    if status == GOING:
-                        status = self._run_events(kernel, events)
-                finally:
-                    self._empty_buffers()
+                if status == GOING:
+                    status = self._run_events(kernel, events)
+                self._empty_buffers()
                 if status != GOING:
                     break
                 progress(max(self.episodes / self._most_episodes, self.steps / self._most_steps))
@@ -171,6 +169,9 @@ class Loop(Part):
                 status = FINISHED
                 break
         place[ACTION], place[ROW], place[SEEN], place[LENGTH] = -1 if status > FINISHED else action, row, seen, length
+        if self._learning:
+            self.learner._totals[0] += episodes - self._counts[0]
+            self.learner._totals[1] += steps - self._counts[1]
         self.learner._earned[0], self._counts[0], self._counts[1] = earned, episodes, steps
         self._left[0], self._left[1] = last_episode - episodes, last_step - steps
         restore_float_mode(mode)
