@@ -197,10 +197,14 @@ def test_divergence_is_reported_and_leaves_finite_weights(seed, lam):
     assert (agent.weights == twin.weights).all()
 
 
-@pytest.mark.parametrize("learner", [rl.DeepQ, rl.PolicyGradient])
-def test_a_perceptron_that_runs_away_is_reported(seed, learner):
-    rates = {"alpha": 1e30} | ({"critic_alpha": 1e30} if learner is rl.PolicyGradient else {})
-    agent = learner(rl.CliffWalk(time_limit=5), hidden=(16,) * 5, seed=seed, **rates)
+@pytest.mark.parametrize(
+    ("learner", "name"), [(rl.DeepQ, "network"), (rl.PolicyGradient, "actor"), (rl.PolicyGradient, "critic")]
+)
+def test_a_perceptron_that_overflows_is_reported_and_left_alone(seed, learner, name):
+    agent = learner(rl.CliffWalk(time_limit=5), hidden=(4,), seed=seed)
+    for weights, _ in getattr(agent, name).layers:
+        weights[:] = 1e200
+    before = flat(getattr(agent, name).layers)
     with pytest.raises(SimulationError, match="diverged"):
-        agent.train(steps=1000)
-    assert np.isfinite(agent.values(range(48))).all()
+        agent.train(1)
+    assert (flat(getattr(agent, name).layers) == before).all()
