@@ -1,47 +1,71 @@
-"""One network in one simulator, in a process of its own. Prints one line of JSON; `run.py` calls it."""
+"""One network in one simulator, in a process of its own. Run alone, it prints one line of JSON."""
 
 import argparse
 import json
+import os
+import resource
+import subprocess
+import sys
 import tempfile
 import time
 import timeit
+from pathlib import Path
 
 
-def in_neurosim(name, scale, repeats):
+def measure(simulator, name, **options):
+    """Each measurement has a process and an empty kernel cache of its own. The options are those below."""
+    flags = [f"--{key}={value}" for key, value in options.items() if value is not None]
+    with tempfile.TemporaryDirectory() as cache:
+        started = time.time()
+        command = [sys.executable, __file__, simulator, name, *flags]
+        printed = subprocess.check_output(command, env=os.environ | {"NEUROSIM_CACHE": cache}, text=True)
+    result = json.loads(printed.splitlines()[-1])
+    return result | {"total": result["finished"] - started}
+
+
+def in_neurosim(given):
     import networks
 
     import neurosim as ns
-    from neurosim.units import Hz, ms
+    from neurosim.units import Hz, ms, second
 
     def build():
-        net = ns.Network(seed=1)
-        cells, duration = networks.ALL[name](net, scale)
-        spikes = None if name in networks.RATES else net.record_spikes(cells)
+        net = ns.Network(seed=1, threads=given.threads, precision=given.precision, device=given.device)
+        cells, duration = networks.ALL[given.name](net, given.scale)
+        spikes = None if given.name in networks.RATES else net.record_spikes(cells)
         net.run(0 * ms)  # sorts and indexes the synapses, and the first time, compiles
-        return net, duration, spikes
+        return net, given.seconds * second if given.seconds else duration, spikes
 
-    loops, finished = [], None
-    for _ in range(repeats):
-        net, duration, spikes = build()
+    loops, builds, finished = [], [], None
+    for _ in range(given.repeats):
+        net = spikes = None
         started = time.perf_counter()
-        net.run(duration)
-        loops.append(time.perf_counter() - started)
-        rate = float(net["neurons"].h.std() if spikes is None else ns.analysis.rates(spikes).mean() / Hz)
+        net, duration, spikes = build()
+        builds.append(time.perf_counter() - started)
+        loops.append(timeit.timeit(lambda: net.run(duration), number=1))  # noqa: B023
+        rate = float(net["neurons"].h.std() if spikes is None else len(spikes) / len(spikes.source) / duration / Hz)
         finished = finished or time.time()
-    del net, spikes
-    built = timeit.timeit(build, number=1)
-    return {"finished": finished, "loop": min(loops), "build": built, "rate": rate, "version": ns.__version__}
+    result = {"finished": finished, "loop": min(loops), "build": min(builds), "rate": rate, "threads": net.threads}
+    return result | {"version": ns.__version__}
 
 
-def in_brian2(name, scale, repeats):
+def in_brian2(given):
     import brian2 as b2
     import brian2_networks
 
     with tempfile.TemporaryDirectory() as folder:
-        b2.set_device("cpp_standalone", directory=folder)
+        b2.prefs.core.default_float_dtype = getattr(b2, given.precision)
+        if given.device == "cuda":
+            import brian2cuda  # noqa: F401
+
+            b2.set_device("cuda_standalone", directory=folder)
+        else:
+            b2.set_device("cpp_standalone", directory=folder)
+            b2.prefs.devices.cpp_standalone.openmp_threads = given.threads if (given.threads or 1) > 1 else 0
         b2.seed(1)
         started = time.perf_counter()
-        cells, parts, duration = brian2_networks.NETWORKS[name](scale)
+        cells, parts, duration = brian2_networks.NETWORKS[given.name](given.scale)
+        duration = given.seconds * b2.second if given.seconds else duration
         spikes = [b2.SpikeMonitor(cells)] if cells.events else []
         described = time.perf_counter() - started
         b2.Network(cells, spikes, parts).run(duration, namespace={})
@@ -50,18 +74,33 @@ def in_brian2(name, scale, repeats):
         loops = [device._last_run_time]
         # Synapses are made by the compiled program, so building is its time outside the loop.
         build = described + device.timers["run_binary"] - loops[0]
-        for _ in range(repeats - 1):
+        for _ in range(given.repeats - 1):
             device.run(with_output=False)
             loops.append(device._last_run_time)
-    return {"finished": finished, "loop": min(loops), "build": build, "rate": rate, "version": b2.__version__}
+    result = {"finished": finished, "loop": min(loops), "build": build, "rate": rate, "threads": given.threads or 1}
+    return result | {"version": b2.__version__}
+
+
+def in_peer(given):
+    import peers
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)  # ANNarchy compiles where it is run
+        result = peers.SIMULATORS[given.simulator](given.name, given.scale, given.threads or 1, given.seconds)
+        os.chdir(Path(__file__).parent)
+    return result | {"finished": time.time(), "threads": given.threads or 1}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("simulator", choices=["neurosim", "brian2"])
+    parser.add_argument("simulator", choices=["neurosim", "brian2", "nest", "annarchy"])
     parser.add_argument("name")
-    parser.add_argument("scale", type=float)
-    parser.add_argument("repeats", type=int)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--seconds", type=float, help="model time, instead of the network's own")
+    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--precision", default="float64")
+    parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
-    measure = in_neurosim if given.simulator == "neurosim" else in_brian2
-    print(json.dumps(measure(given.name, given.scale, given.repeats)))
+    result = {"neurosim": in_neurosim, "brian2": in_brian2}.get(given.simulator, in_peer)(given)
+    print(json.dumps(result | {"peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}))

@@ -237,14 +237,14 @@ def test_an_unstable_run_says_where_when_and_what_to_try(net):
 def test_a_weight_that_turns_nan_is_blamed_before_its_neuron(net):
     rule = ns.SynapseModel("w : 1", on_pre="w = clip(log(w), -5, 5); v += w*mV")
     net.connect(net.spike_source(1, i=0, t=[1, 3] * ms), net.neurons(2, "lif"), rule, w=[9, 0.5], name="logs")
-    with pytest.raises(ns.SimulationError, match=r"'logs': w\[1\] became nan in the step at t = 3 ms"):
+    with pytest.raises(ns.SimulationError, match=r"'logs': w\[1\] became nan by the end of the step at t = 3 ms"):
         net.run(10 * ms)
 
 
 def test_infinite_input_is_not_hidden_by_the_reset(net):
     rule = ns.SynapseModel("w : 1", on_pre="v += mV/w")
     net.connect(net.spike_source(1, i=0, t=1 * ms), net.neurons(1, "lif_delta"), rule)
-    with pytest.raises(ns.SimulationError, match=r"v\[0\] became inf in the step at t = 1 ms"):
+    with pytest.raises(ns.SimulationError, match=r"v\[0\] became inf by the end of the step at t = 1 ms"):
         net.run(10 * ms)
 
 

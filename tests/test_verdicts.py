@@ -6,7 +6,7 @@ import pytest
 
 import neurosim as ns
 from neurosim.bridge import validation
-from neurosim.engine import delays, spikes
+from neurosim.engine import delays, refractory
 from neurosim.language.expression import DT
 from neurosim.network import component, event_driven, projection
 from neurosim.units import Hz, ms, mV, nS, pA
@@ -36,8 +36,12 @@ def test_without_a_fault_all_is_the_same(learning):
 
 
 def test_a_delay_that_is_one_step_off(learning, monkeypatch):
-    original = delays.DelayLine.__init__
-    monkeypatch.setattr(delays.DelayLine, "__init__", lambda self, bounds, delay: original(self, bounds, delay + 1))
+    original = delays.Lookback.__init__
+
+    def late(self, recent, bounds, delay, clock, holds_back):
+        original(self, recent, bounds, delay + 1, clock, holds_back)
+
+    monkeypatch.setattr(delays.Lookback, "__init__", late)
     report = assert_fault(learning, "cells", ["g_exc"])
     first_input = report.spikes["poisson"][0][1][0]
     assert (report.first_difference.t - first_input) / ms == pytest.approx(1.1)
@@ -72,8 +76,8 @@ def test_pre_and_post_swapped(learning, monkeypatch):
 
 
 def test_a_refractory_period_that_is_one_step_off(net, monkeypatch):
-    original = spikes.timestep
-    monkeypatch.setattr(spikes, "timestep", lambda time, dt: original(time, dt) + 1)
+    original = refractory.timestep
+    monkeypatch.setattr(refractory, "timestep", lambda time, dt: original(time, dt) + 1)
     net.neurons(1, ns.NeuronModel(threshold="True", refractory=2 * ms), name="clock")
     report = assert_fault(net, "clock", [None])
     assert (report.first_difference.t / ms, report.first_difference.brian2) == (pytest.approx(2), True)

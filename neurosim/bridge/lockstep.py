@@ -23,7 +23,7 @@ from neurosim.network.network import Network
 from neurosim.network.population import Population
 from neurosim.progress import Progress
 
-TOLERANCE = 1e-9  # of a variable's largest magnitude
+TOLERANCES = {"float64": 1e-9, "float32": 1e-4}  # of a variable's largest magnitude
 _SYNAPSES_PER_STEP = 4000  # larger projections are compared less often, down to every hundredth step
 
 
@@ -72,6 +72,7 @@ class Lockstep:
         self.trains: list[Trains] = []
         self.mismatch: Mismatch | None = None
         self.notes: list[str] = []
+        self.tolerance = TOLERANCES[net.precision]
         self._net = net
         net._advance(0)  # settles how values are stored
         self._replay = Replay()
@@ -147,7 +148,7 @@ class Lockstep:
         decision = evaluate(threshold, values.__getitem__)
         for series in self.series:
             if series.owner is sheet.owner and (key := series.variable) in values:
-                margin = TOLERANCE * max(row[6] for row in series.rows)
+                margin = self.tolerance * max(row[6] for row in series.rows)
                 for nudged in (values[key] - margin, values[key] + margin):
                     undecided |= evaluate(threshold, (values | {key: nudged}).__getitem__) != decision
         return undecided

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from neurosim.bridge.lockstep import TOLERANCE
+from neurosim.bridge.lockstep import TOLERANCES
 from neurosim.units import ms
 
 _HEADLINES = {
@@ -64,6 +64,7 @@ class Report:
     """
 
     duration: Any
+    tolerance: float = TOLERANCES["float64"]
     verdict: Literal["same", "rounding", "fault", "incomplete"] = "incomplete"
     reason: str = ""
     first_difference: Difference | None = None
@@ -105,7 +106,7 @@ class Report:
         raster.set(ylabel="Neuron (populations stacked)", title=_HEADLINES[self.verdict])
         for key, (times, errors) in self.errors.items():
             drift.semilogy(times / ms, np.maximum(errors, 1e-17), linewidth=0.8, label=key.replace("$", r"\$"))
-        drift.axhline(TOLERANCE, color="black", linestyle="--", linewidth=0.8, label="tolerance")
+        drift.axhline(self.tolerance, color="black", linestyle="--", linewidth=0.8, label="tolerance")
         drift.set(xlabel="Time (ms)", ylabel="Error / largest magnitude")
         outside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
         drift.legend(**outside)

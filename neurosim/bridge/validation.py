@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.bridge.lockstep import TOLERANCE, Lockstep, Series, Trains
+from neurosim.bridge.lockstep import Lockstep, Series, Trains
 from neurosim.bridge.report import Difference, Report, Statistic
 from neurosim.errors import InputError, NeurosimError, SimulationError, concerning
 from neurosim.network.network import Network
 from neurosim.units.dimension import FREQUENCY, TIME
 from neurosim.units.quantity import join
 
-# Rounding errors start below the floor, and grow by far less than this factor in one step.
-_ROUNDING_FLOOR, _STEEPEST_GROWTH = 1e-13, 300
+# Rounding errors start below this part of the tolerance, and grow by far less than this factor in one step.
+_ROUNDING_FLOOR, _STEEPEST_GROWTH = 1e-4, 300
 # After a divergence, means must agree to this many standard errors, or else to this fraction.
 _STANDARD_ERRORS, _FRACTION, _BLOCKS = 5, 0.05, 10
 _SMALL_UNITS = (1e-3, 1e-12, 1e-3, 1e-6, 1e-18, 1)  # mV, pA, ms, µm, attomole, kelvin
@@ -25,7 +25,7 @@ def validate(net: Network, duration: Any) -> Report:
     """Run a copy of `net` for `duration` in neurosim and in Brian2, and compare them step by step.
 
     Brian2 gets our random input, so every spike must agree, and every variable to 1e-9 of its
-    largest magnitude. `net` itself is left as it is.
+    largest magnitude; in float32, to 1e-4. `net` itself is left as it is.
     """
     with concerning("validate"):
         if not isinstance(net, Network):
@@ -33,7 +33,7 @@ def validate(net: Network, duration: Any) -> Report:
         if not (steps := net._steps_in(duration)[0]):
             raise InputError("the duration must be at least one step")
     lockstep = Lockstep(copy.deepcopy(net, {id(net._recorders): []}), steps)
-    report = Report(duration=join(steps * net._clock.dt, TIME))
+    report = Report(duration=join(steps * net._clock.dt, TIME), tolerance=lockstep.tolerance)
     try:
         lockstep.run()
     except SimulationError:
@@ -57,7 +57,7 @@ def _judge(report: Report, lockstep: Lockstep, dt: float) -> None:
         steps, errors = table[:, 0].astype(np.int64), _relative_errors(series, table, report)
         report.errors[label] = join(steps * dt, TIME), errors
         np.maximum.at(worst, steps - lockstep.first_step, np.nan_to_num(errors, nan=np.inf))
-        for row in table[~(errors <= TOLERANCE)][:1]:
+        for row in table[~(errors <= lockstep.tolerance)][:1]:
             values = (join(each, series.owner._definition.dimensions[series.variable]) for each in row[3:5])
             found = Difference(join(row[0] * dt, TIME), series.owner.name, series.variable, int(row[2]), *values)
             differences.append((row[0], found))
@@ -94,7 +94,7 @@ def _explain(report: Report, lockstep: Lockstep, errors: np.ndarray, dt: float) 
         report.not_compared.append(f"Brian2's own {first.owner}.{first.variable} is not finite from {first.t} on")
         return
     else:
-        before = np.maximum.accumulate(np.append(_ROUNDING_FLOOR, errors[:-1]))
+        before = np.maximum.accumulate(np.append(_ROUNDING_FLOOR * lockstep.tolerance, errors[:-1]))
         jump = (errors / before).argmax()
         rounding = errors[jump] <= _STEEPEST_GROWTH * before[jump]
         if rounding:

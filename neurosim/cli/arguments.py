@@ -10,6 +10,7 @@ from pathlib import Path
 import neurosim
 from neurosim.cli import commands
 from neurosim.errors import NeurosimError, SimulationError
+from neurosim.network.hardware import DEVICES, PRECISIONS, Hardware, chosen_hardware, running_on
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,6 +40,9 @@ def _parser() -> argparse.ArgumentParser:
         )
     for each in (run, validate):
         each.add_argument("--seed", type=int, help="by default, one is drawn and shown")
+        each.add_argument("--threads", metavar="N", type=int, help="by default, as many cores as help")
+        each.add_argument("--precision", choices=PRECISIONS, help="default: float64")
+        each.add_argument("--device", choices=DEVICES, help="default: cpu")
     sweep.add_argument("--seeds", metavar="N", type=int, default=1, help="how many for each combination; default: 1")
     sweep.add_argument("--seed", type=int, default=0, help="the first seed; default: 0")
     sweep.add_argument("--workers", metavar="N", type=int, help="local processes; by default, one for each core")
@@ -55,7 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 if all is well, 1 for a failed check or run, 2 for bad input, and 130 after Ctrl-C."""
     options = vars(_parser().parse_args(arguments))
     try:
-        return 0 if options.pop("command")(**options) else 1
+        with running_on(chosen_hardware(*(options.pop(key, None) for key in Hardware._fields))):
+            return 0 if options.pop("command")(**options) else 1
     except NeurosimError as error:
         frames = traceback.extract_tb(error.__traceback__)
         places = [

@@ -1,7 +1,7 @@
 """Compiled kernels, kept in memory and on disk.
 
 An entry is a self-contained object file behind its checksum. It is written under a temporary name
-and renamed, so processes need no lock; and loading it needs LLVM but not Numba, which is most of
+and renamed, so no process sees half of one; and loading it needs LLVM but not Numba, which is most of
 what makes a warm start quick.
 """
 
@@ -34,9 +34,16 @@ def cached(description: object, make: Callable[[], bytes]) -> bytes:
     """Machine code from the disk, or else from `make`. The description must tell it from all other."""
     key = hashlib.sha256(repr((_toolchain(), description)).encode()).hexdigest()
     path = cache_folder() / f"{key}.kernel"
-    code = _read(path)
-    if code is None:
-        _write(path, code := make())
+    if (code := _read(path)) is not None:
+        return code
+    from filelock import FileLock
+
+    # Of the processes of a sweep, the first compiles and the others wait. Keys share lock files, to keep those few.
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError, NotImplementedError):  # without a writable folder, each must compile
+            held.enter_context(FileLock(path.parent / "locks" / key[:2]).acquire(poll_interval=0.01))
+        if (code := _read(path)) is None:
+            _write(path, code := make())
     return code
 
 

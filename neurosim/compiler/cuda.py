@@ -16,7 +16,6 @@ from numba import cuda, types
 
 from neurosim.compiler.cache import Readers, kernel_address
 from neurosim.compiler.native import as_function
-from neurosim.compiler.status import FULL, NOT_FINITE
 from neurosim.primitives import END, HEADER, LINE, MEETING, control, device, memory
 
 Kernels = Sequence[tuple[str, Readers]]
@@ -24,7 +23,7 @@ Kernels = Sequence[tuple[str, Readers]]
 # A barrier empties the first-level cache, so the program is kept in shared memory if it fits.
 _ROOM = 4096
 
-# `report` gets the step reached and, at their own values, the bits of the status. Two counters follow it.
+# `report` gets the step reached and, at its own value, each thread's status. Two counters follow it.
 # All threads learn of a status at the same meeting, and stop at the end of that step.
 _TIME_LOOP = """
 def time_loop(programs, length, report, counters, now, end):
@@ -60,18 +59,16 @@ def time_loop(programs, length, report, counters, now, end):
         now += 1
     if me == 0:
         report[0] = now
-    if status & FULL:
-        report[FULL] = 1
-    if status & NOT_FINITE:
-        report[NOT_FINITE] = 1
+    if status:
+        report[status] = status
 """
 _CALL = " " * 20 + "{word} kind == {n}: status |= kernel{n}(advanced(record, HEADER), now, thread, threads)"
 
 
 def _time_loop(kernels: Sequence[Any], thread: str, **helpers: Any) -> Any:
     calls = "\n".join(_CALL.format(word="elif" if n else "if", n=n) for n in range(len(kernels)))
-    namespace = {"END": END, "MEETING": MEETING, "HEADER": HEADER, "LINE": LINE, "ROOM": _ROOM, "FULL": FULL}
-    namespace |= {"NOT_FINITE": NOT_FINITE, "cuda": cuda, "types": types, "__name__": __name__, **helpers}  # type: ignore[dict-item]
+    namespace = {"END": END, "MEETING": MEETING, "HEADER": HEADER, "LINE": LINE, "ROOM": _ROOM}
+    namespace |= {"cuda": cuda, "types": types, "__name__": __name__, **helpers}  # type: ignore[dict-item]
     namespace |= {f"kernel{n}": each for n, each in enumerate(kernels)}
     exec(_TIME_LOOP.format(calls=calls, thread=thread), namespace)
     return namespace["time_loop"]

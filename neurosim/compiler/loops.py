@@ -285,7 +285,8 @@ class _Loop:
             after_spike=_indented(after[Level.SPIKE], 1),
         )
         start = [f"health, faults = 0.0, {'0.0' if self.gpu else 'spread(0.0)'}", *before[Level.STEP]]
-        report = "return NOT_FINITE if packed(not_finite(add(health, faults))) else 0"
+        status = "NOT_FINITE" + " | BAD_INPUT" * bool(self.work.increments or self.work.postponed)
+        report = f"return {status} if packed(not_finite(add(health, faults))) else 0"
         body = _indented([*start, loop, *after[Level.STEP], report], 1)
         arguments = dict.fromkeys(_ARGUMENTS.findall(body))
         self.writer.kernel.source = f"def kernel({', '.join(['step', *arguments])}):\n{body}\n"

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from neurosim.compiler.status import FULL, NOT_FINITE
+from neurosim.compiler.status import BAD_INPUT, FULL, NOT_FINITE
 from neurosim.engine.arrays import counters
 from neurosim.engine.operation import NEVER, Operation
 from neurosim.engine.pace import Pace
@@ -38,7 +38,7 @@ class Runner(ABC):
         """Have the operations that read this column or buffer fetch their arguments again."""
         self._stale.update(self._readers.get(read, ()))
 
-    def run(self, end: int, diagnose: Callable[[], None]) -> None:
+    def run(self, end: int, diagnose: Callable[[bool], None]) -> None:
         """Run until the clock reads `end`. `diagnose` is called when a value may not be finite."""
         start = self._clock.step
         if self._stale:
@@ -53,7 +53,7 @@ class Runner(ABC):
         ticks, seconds, self._seconds = self._take_ticks(), self._seconds, 0.0
         return Counter({key: seconds * each / ticks.total() for key, each in (+ticks).items()} or {None: seconds})  # type: ignore[arg-type]
 
-    def _stretch(self, end: int, diagnose: Callable[[], None]) -> bool:
+    def _stretch(self, end: int, diagnose: Callable[[bool], None]) -> bool:
         """Run until Python is needed, and tell whether the end is reached."""
         if self._stale:
             self._refresh()
@@ -63,7 +63,7 @@ class Runner(ABC):
         if not status & FULL:
             self._stale = {}
         if status & NOT_FINITE:
-            diagnose()
+            diagnose(bool(status & BAD_INPUT))
         return self._clock.step >= end
 
     def _refresh(self) -> None:

@@ -14,6 +14,7 @@ from neurosim.engine.operation import Operation, Phase, fixed_kernel
 from neurosim.errors import InputError
 from neurosim.language.models import NeuronModel, SynapseModel
 from neurosim.network.component import Component, Scheduled
+from neurosim.network.hardware import Hardware
 from neurosim.network.network import Network
 from neurosim.network.patterns import OneToOne, Pairs
 from neurosim.network.population import Population
@@ -84,7 +85,7 @@ class Circuit:
             or rule.on_post
         ):
             raise InputError(f"{rule} is no rate rule: it needs a weight w, and can have no on_pre or on_post")
-        self.net = net = Network(dt=rule.parameters.get("tau_sample", 1 * second), seed=seed)
+        self.net = net = Network(rule.parameters.get("tau_sample", 1 * second), seed, *Hardware())
         units, features = self._shape = shape
         self._inputs = net._add(_Inputs(net, features))
         pairs = Pairs(np.tile(np.arange(features), units), np.repeat(np.arange(units), features))

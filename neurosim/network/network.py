@@ -14,13 +14,14 @@ from neurosim.engine.operation import Operation, Phase
 from neurosim.engine.pace import Pace
 from neurosim.engine.program import Clock
 from neurosim.engine.runner import CpuRunner, Runner
-from neurosim.errors import InputError, concerning, unknown
+from neurosim.errors import InputError, SimulationError, concerning, unknown
 from neurosim.language.library import as_model
 from neurosim.language.models import Model, NeuronModel, SynapseModel
 from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, drawn_seed, whole_number
 from neurosim.network.capacity import Cost, check_room, check_synapses
 from neurosim.network.component import Component
 from neurosim.network.group import Group
+from neurosim.network.hardware import chosen_hardware
 from neurosim.network.inboxes import Inboxes
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
 from neurosim.network.modulator import Modulator
@@ -38,8 +39,6 @@ from neurosim.units.quantity import join, scalar_in_si
 T = TypeVar("T", bound=Component | SpikeRecorder | StateRecorder)
 ModelName = str | os.PathLike[str]
 Rules = Model | ModelName | Sequence[Model | ModelName]
-MAX_THREADS = 1024
-_PRECISIONS, _DEVICES = ("float64", "float32"), ("cpu", "cuda")
 _KINDS: dict[type, str] = {
     Neurons: "a population or a subset",
     Group: "a population, a subset or a projection",
@@ -54,8 +53,8 @@ class Network:
         dt: The time step, fixed for the network's life.
         seed: Decides all that is random. Without it, one is drawn, and shown as `net.seed`.
         threads: By default, as many of the process's cores as are found to help. No result depends on it.
-        precision: "float32" stores neurons' variables and fixed weights in 32 bits.
-        device: "cpu", or "cuda" for an NVIDIA GPU.
+        precision: "float64" by default. "float32" stores neurons' variables and fixed weights in 32 bits.
+        device: "cpu" by default, or "cuda" for an NVIDIA GPU.
     """
 
     def __init__(
@@ -63,8 +62,8 @@ class Network:
         dt: Any = 0.1 * ms,
         seed: int | None = None,
         threads: int | None = None,
-        precision: str = "float64",
-        device: str = "cpu",
+        precision: str | None = None,
+        device: str | None = None,
     ) -> None:
         with concerning("Network, dt"):
             self._clock = Clock(scalar_in_si(dt, TIME))
@@ -72,11 +71,8 @@ class Network:
                 raise InputError("it must be positive")
         with concerning("Network"):
             self._seed = drawn_seed(seed)
-            self._pace = Pace(None if threads is None else whole_number(threads, "threads", 1, MAX_THREADS))
-            for kind, value, known in (("precision", precision, _PRECISIONS), ("device", device, _DEVICES)):
-                if not isinstance(value, str) or value not in known:
-                    raise unknown(kind, value, known)
-        self._precision, self._device = precision, device
+            threads, self._precision, self._device = chosen_hardware(threads, precision, device)
+        self._pace = Pace(threads)
         self._memory = self._new_memory()
         self._inboxes, self._ledger = Inboxes(), Ledger()
         self._promised = 0.0  # bytes that the first run will allocate
@@ -323,10 +319,14 @@ class Network:
             elif isinstance(each, Population) and each._recent.depth:
                 yield each, Phase.REMEMBER_SPIKES, each._recent.remembering(self._clock)
 
-    def _diagnose(self) -> None:
+    def _diagnose(self, bad_input: bool) -> None:
         # A fault in a synapse spreads to its neurons in the same step, but seldom the other way.
         for component in sorted(self._components, key=lambda each: isinstance(each, Population)):
             component._diagnose()
+        if bad_input:  # it is still on its way, or a reset has wiped it out while threads were stopping
+            raise SimulationError(
+                f"a synapse sent NaN or infinity by t = {self.t}. Check its statements for a division by zero"
+            )
 
     # What components call
 

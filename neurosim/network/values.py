@@ -1,5 +1,6 @@
 """Values that are not plain numbers: distributions, and time courses."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -45,17 +46,34 @@ class Uniform(Distribution):
 
 
 class Normal(Distribution):
-    """Normal, with this mean and standard deviation."""
+    """Normal, with this mean and standard deviation. Values below `low` or above `high` are drawn again."""
 
-    def __init__(self, mean: Any, std: Any) -> None:
+    def __init__(self, mean: Any, std: Any, *, low: Any = None, high: Any = None) -> None:
         super().__init__(mean, std)
+        with concerning(type(self).__name__):
+            self._low = -math.inf if low is None else scalar_in_si(low, self.dimension)
+            self._high = math.inf if high is None else scalar_in_si(high, self.dimension)
+            self._is_cut = low is not None or high is not None
+            if self._is_cut and self._inside(self._draw(np.random.default_rng(0), 1000)).mean() < 0.02:
+                raise InputError("hardly any draw lies between low and high")
 
     def _check(self) -> None:
         if self._second < 0:
             raise InputError("std cannot be negative")
 
-    def sample(self, rng: np.random.Generator, size: int | None) -> Any:
+    def _draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         return rng.normal(self._first, self._second, size)
+
+    def _inside(self, values: np.ndarray) -> np.ndarray:
+        return (values >= self._low) & (values <= self._high)
+
+    def sample(self, rng: np.random.Generator, size: int | None) -> Any:
+        values = self._draw(rng, 1 if size is None else size)
+        again = np.flatnonzero(~self._inside(values) if self._is_cut else [])
+        while len(again):
+            values[again] = self._draw(rng, len(again))
+            again = again[~self._inside(values[again])]
+        return values[0] if size is None else values
 
 
 class LogNormal(Normal):
@@ -66,7 +84,7 @@ class LogNormal(Normal):
         if self._first == 0:
             raise InputError("mean cannot be zero: it is the mean of the values, not of their logarithm")
 
-    def sample(self, rng: np.random.Generator, size: int | None) -> Any:
+    def _draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         variance = np.log1p((self._second / self._first) ** 2)
         return self._first * rng.lognormal(-variance / 2, np.sqrt(variance), size)
 

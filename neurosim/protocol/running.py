@@ -11,6 +11,7 @@ import numpy as np
 
 from neurosim.errors import InputError
 from neurosim.network.arguments import drawn_seed
+from neurosim.network.hardware import chosen_hardware, running_on
 from neurosim.protocol.checks import Check, spoken
 from neurosim.protocol.loading import Protocol
 from neurosim.units.quantity import split
@@ -86,11 +87,18 @@ def run_protocol(
     *,
     seed: int | None = None,
     out: str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    precision: str | None = None,
+    device: str | None = None,
     **parameters: Any,
 ) -> Run:
-    """Run a library protocol or a .py file. With `out`, save its results and figure in that folder."""
+    """Run a library protocol or a .py file. With `out`, save its results and figure in that folder.
+
+    `threads`, `precision` and `device` apply to the networks that the protocol makes without naming its own.
+    """
     protocol = Protocol(name)
-    return run_loaded(protocol, protocol.parameters(parameters), seed, out)
+    with running_on(chosen_hardware(threads, precision, device)):
+        return run_loaded(protocol, protocol.parameters(parameters), seed, out)
 
 
 def run_loaded(protocol: Protocol, parameters: Any, seed: int | None, out: str | os.PathLike[str] | None) -> Run:

@@ -49,7 +49,7 @@ def fit_rule(
         model, seed = as_model(rule, SynapseModel), drawn_seed(options.get("seed"))
         values = {key: value for key, value in options.items() if key not in _RIG_OPTIONS}
         data = _Data(experiments, {key: options[key] for key in options.keys() & _RIG_OPTIONS} | {"seed": seed})
-        space = _Space(model, free, values, scalar_in_si(options.get("dt", Network().dt), TIME))
+        space = _Space(model, free, values, scalar_in_si(options.get("dt", Network(device="cpu").dt), TIME))
         values |= space.values(space.start)
         if len(data.errors) < len(space.start):
             raise InputError(f"{len(data.errors)} measurements cannot determine {len(space.start)} parameters")

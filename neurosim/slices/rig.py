@@ -11,6 +11,7 @@ from neurosim.language.functions import timestep
 from neurosim.language.library import as_model
 from neurosim.language.models import NeuronModel, SynapseModel
 from neurosim.network.arguments import MAX_STEP, broadcast_shape, drawn_seed, whole_number, whole_steps
+from neurosim.network.hardware import Hardware
 from neurosim.network.network import ModelName, Network, Rules
 from neurosim.network.patterns import OneToOne
 from neurosim.network.population import Population
@@ -140,7 +141,7 @@ class Rig:
         seed: int | None = None,
     ) -> None:
         self._variable, self._seed = variable, drawn_seed(seed)
-        self._dt = Network(dt)._clock.dt
+        self._dt = Network(dt, None, *Hardware())._clock.dt
         self._repeats = 1 if repeats is None else whole_number(repeats, "repeats", least=1)
         # Repeats get cells of their own, or they would act on each other through them.
         self._conditions = conditions = conditions.repeated(self._repeats)
@@ -178,7 +179,7 @@ class Rig:
         repeated = {
             key: join(np.repeat(each, self._repeats), unit) for key, (each, unit) in arrays_among(values).items()
         }
-        net = Network(join(self._dt, TIME), self._seed)
+        net = Network(join(self._dt, TIME), self._seed, *Hardware())
         pre, post = self._source(net, "pre", *self._spikes["pre"]), self._cells(net, rule)
         fired = net.record_spikes(post) if self._neuron else None
         synapses = net.connect(

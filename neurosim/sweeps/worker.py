@@ -1,8 +1,5 @@
 """The process in which points run. It reads a job and then points from stdin, and answers each on stdout."""
 
-import contextlib
-import functools
-import hashlib
 import os
 import pickle
 import queue
@@ -14,10 +11,7 @@ import traceback
 from typing import IO, Any
 
 import numpy as np
-from filelock import FileLock
 
-from neurosim.compiler.cache import cache_folder, kernel_address
-from neurosim.engine import operation
 from neurosim.errors import InputError
 from neurosim.sweeps.files import Inputs
 from neurosim.sweeps.grid import Point
@@ -39,7 +33,6 @@ def serve() -> None:
         pickle.dump(message, answers)
         answers.flush()
 
-    operation.kernel_address = _kernel_address_in_turn
     inputs, job = Inputs(), requests.get()
     try:
         job.enter()
@@ -58,16 +51,6 @@ def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
             requests.put(pickle.load(pipe))
     finally:
         os._exit(1)
-
-
-@functools.cache
-def _kernel_address_in_turn(*kernel: Any) -> int:
-    """The first worker that needs a kernel compiles it. The others wait, and find it in the cache."""
-    name = hashlib.sha256(repr(kernel).encode()).hexdigest()[:2]  # few lock files, at the price of a rare wait
-    with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError, NotImplementedError):  # without a writable cache, each must compile
-            held.enter_context(FileLock(cache_folder() / "locks" / name).acquire(poll_interval=0.01))
-        return kernel_address(*kernel)
 
 
 def _run(job: Job, point: Point, inputs: Inputs) -> Record:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from neurosim.compiler.status import FULL, NOT_FINITE
 from neurosim.engine.gpu.layout import Layout
 from neurosim.engine.gpu.mirror import Allocation, Mirror
 from neurosim.engine.operation import Operation
@@ -83,7 +82,7 @@ class GpuRunner(Runner):
                     each.harvest(self._mirror.fetch)
         self._seconds += seconds
         self._steps = max(1, min(int(_LAUNCH * (report[0] - step) / seconds), 2**20))
-        return FULL * int(report[FULL]) | NOT_FINITE * int(report[NOT_FINITE])
+        return int(np.bitwise_or.reduce(report[1:LINE]))
 
 
 def _tasks(operation: Operation) -> list[Task]:
