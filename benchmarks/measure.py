@@ -59,6 +59,9 @@ def in_brian2(given):
             import brian2cuda  # noqa: F401
 
             b2.set_device("cuda_standalone", directory=folder)
+            # CUDA 13 no longer takes the C++11 that Brian2CUDA asks for.
+            b2.prefs.devices.cuda_standalone.cuda_backend.extra_compile_args_nvcc += ["-std=c++17"]
+            b2.prefs.codegen.cpp.extra_compile_args_gcc += ["-std=c++17"]
         else:
             b2.set_device("cpp_standalone", directory=folder)
             b2.prefs.devices.cpp_standalone.openmp_threads = given.threads if (given.threads or 1) > 1 else 0

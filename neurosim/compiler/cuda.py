@@ -40,7 +40,7 @@ def time_loop(programs, length, report, counters, now, end):
     while now < end and alarm == 0:
         record = program
         while record[0] != END:
-            kind, thread, threads = record[0], {thread}, record[5]
+            kind, thread, threads = record[0], {share}
             if record[2] != 1 and now % record[2] != 0:
                 pass
             elif kind == MEETING:
@@ -65,12 +65,12 @@ def time_loop(programs, length, report, counters, now, end):
 _CALL = " " * 20 + "{word} kind == {n}: status |= kernel{n}(advanced(record, HEADER), now, thread, threads)"
 
 
-def _time_loop(kernels: Sequence[Any], thread: str, **helpers: Any) -> Any:
+def _time_loop(kernels: Sequence[Any], share: str, **helpers: Any) -> Any:
     calls = "\n".join(_CALL.format(word="elif" if n else "if", n=n) for n in range(len(kernels)))
     namespace = {"END": END, "MEETING": MEETING, "HEADER": HEADER, "LINE": LINE, "ROOM": _ROOM}
     namespace |= {"cuda": cuda, "types": types, "__name__": __name__, **helpers}  # type: ignore[dict-item]
     namespace |= {f"kernel{n}": each for n, each in enumerate(kernels)}
-    exec(_TIME_LOOP.format(calls=calls, thread=thread), namespace)
+    exec(_TIME_LOOP.format(calls=calls, share=share), namespace)
     return namespace["time_loop"]
 
 
@@ -86,7 +86,7 @@ def compile_to_ptx(kernels: Kernels, capability: tuple[int, int], block: int) ->
     card = builtin_types.SimpleNamespace(compute_capability=capability)
     with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card):
         ptx = cuda.compile_ptx(
-            _time_loop(inlined, "me - record[4]", **helpers), signature, cc=capability, launch_bounds=block
+            _time_loop(inlined, "me - record[4], record[5]", **helpers), signature, cc=capability, launch_bounds=block
         )[0]
     return ptx.replace(re.findall(r"\.entry (\w+)", ptx)[0], "time_loop")
 
@@ -107,10 +107,11 @@ def compile_to_cubin(kernels: Kernels, capability: tuple[int, int], block: int) 
 
 def simulated(kernels: Kernels) -> Any:
     """The loop for Numba's CUDA simulator. It interprets the loop, and calls the kernels as compiled for the CPU."""
-    prototype = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
+    prototype = ctypes.PYFUNCTYPE(*[ctypes.c_int64] * 5)  # the simulator would take the GIL, and spin on it
 
     def calling(address: int) -> Any:
-        return lambda block, *numbers: prototype(address)(block.ctypes.data, *numbers)
+        function = prototype(address)
+        return lambda block, *numbers: function(block.ctypes.data, *numbers)
 
     def advanced(words: Any, count: int) -> Any:
         return words[count:]
@@ -119,4 +120,4 @@ def simulated(kernels: Kernels) -> Any:
         return ctypes.c_int64.from_address(int(address)).value
 
     functions = [calling(kernel_address(source, readers, True)) for source, readers in kernels]
-    return cuda.jit(_time_loop(functions, "me", advanced=advanced, within=advanced, word_at=word_at))
+    return cuda.jit(_time_loop(functions, "me, min(record[5], 5)", advanced=advanced, within=advanced, word_at=word_at))

@@ -24,7 +24,7 @@ Access = Literal["same", "offset", "table", "dense"]
 Shape = Literal["sweep", "list", "queue", "fan", "rows"]
 
 _ARGUMENTS = re.compile(
-    r"\b(a\d+|size|begin|end|stream|due|due_count|starts|stops|crew|spikes|count|since|period|out\d+|ring\d+"
+    r"\b(a\d+|size|begin|end|stream|due|due_count|starts|stops|crew|tally|spikes|count|since|period|out\d+|ring\d+"
     r"|\w+_(?:table|width|offset|mask|stride))\b"
 )
 _SLOW_ALONE = {*TRANSCENDENTAL, "power", "randn", "entry"}
@@ -79,6 +79,7 @@ _LOOPS = {
 _LOOPS["queue", False] = _LOOPS["list", False]
 
 # On a GPU, each of THREADS threads runs the loop, and a `crew` of them shares each neuron's synapses.
+# The `tally` of the work done tells how many threads it deserves.
 _GPU_SWEEP = """\
 k = THREAD
 while k < size:
@@ -87,6 +88,7 @@ while k < size:
 
 _GPU_LIST = """\
 n, listed = THREAD, load(due_count, step & PARITY)
+if THREAD == 0: accumulate(tally, 0, listed)
 while n < listed:
     k = load(due, n)
 {element}
@@ -94,6 +96,7 @@ while n < listed:
 
 _GPU_FAN = """\
 slot, slots = THREAD, load(due_count, step & PARITY) * crew
+if THREAD == 0: accumulate(tally, 0, slots)
 while slot < slots:
     n = quotient(slot, crew)
     neuron = load(due, n)

@@ -130,7 +130,7 @@ def _spread(loop: Loop) -> Iterator[Task]:
     elif loop.fan_side and loop.fan_side not in written:  # else one thread serves a neuron, so that sums repeat
         row = 1.1 * scope.size / max(int(np.count_nonzero(np.diff(loop.bounds))), 1)
         crew = WARP * int(np.ceil(row / WARP)) if row > WARP / 2 else max(round(row), 1)
-    yield Task(loop.operation(True, crew=crew), breadth=max(breadth * crew, 2), owned=owned)
+    yield Task(loop.operation(True, crew=crew, tally=np.zeros(1)), breadth=max(breadth * crew, 2), owned=owned)
 
 
 def _in_turn(loop: Loop) -> Iterator[Task]:
@@ -141,4 +141,4 @@ def _in_turn(loop: Loop) -> Iterator[Task]:
         arguments = {**loop.due.as_spikes(), **due.as_due(), "delays": delays, "stride": int(len(delays) > 1)}
         yield Task(Operation(fixed_kernel("sort_list"), lambda: arguments, period=loop.period), breadth=due.usual)
         loop = replace(loop, due=due)
-    yield Task(loop.operation(True, crew=1))
+    yield Task(loop.operation(True, crew=1, tally=np.zeros(1)))

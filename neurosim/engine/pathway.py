@@ -120,15 +120,14 @@ class Pathway:
         """The scope in this pathway's order. Its tables are large, so they outlive any one plan."""
         if self._order is None:
             return scope
-        ordered = scope.select(self._order)
 
         def index(side: str) -> Index:
             if side not in self._tables:
-                table: Any = ordered.index(side)
+                table: Any = scope.select(self._order).index(side)
                 self._tables[side] = index_table(table, int(table.max()) + 1)
             return self._tables[side]
 
-        return replace(ordered, index=index)
+        return replace(scope, index=index)
 
 
 def _is_dense(lengths: np.ndarray, partners: np.ndarray) -> bool:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from neurosim.engine.division import WARP
 from neurosim.engine.schedule import Domain, Schedule, Task
 
-_SMALLEST_BLOCK = 128
-_ONE_BLOCK = 2048  # threads' work; up to this, one block is quicker, because it needs no barrier across the GPU
+_SMALLEST_BLOCK = 64
+_ONE_BLOCK = 1024  # threads' work; up to this, one block is quicker, because it needs no barrier across the GPU
 
 
 class Slot(NamedTuple):
@@ -21,8 +21,8 @@ class Slot(NamedTuple):
 class Layout:
     """The tasks of a stage run side by side. Those on all of a domain keep their threads from stage to stage."""
 
-    def __init__(self, tasks: Sequence[Task], processors: int, largest_block: int) -> None:
-        self._schedule = Schedule(tasks)
+    def __init__(self, schedule: Schedule, processors: int, largest_block: int) -> None:
+        self._schedule, tasks = schedule, [task for stage in schedule.stages for task in stage]
         domains = list(dict.fromkeys(filter(None, map(_domain_of, tasks))))
         demand = max(map(_demand, self._schedule.stages))
         self.blocks = 1 if demand <= _ONE_BLOCK else min(processors, -(-demand // _SMALLEST_BLOCK))

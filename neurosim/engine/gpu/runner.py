@@ -1,5 +1,6 @@
 """Launching the time loop. One launch runs many steps, without Python."""
 
+import math
 import time
 from collections.abc import Collection, Sequence
 
@@ -10,20 +11,24 @@ from neurosim.engine.gpu.mirror import Allocation, Mirror
 from neurosim.engine.operation import Operation
 from neurosim.engine.program import Clock
 from neurosim.engine.runner import Runner, interrupts_deferred
-from neurosim.engine.schedule import Task
+from neurosim.engine.schedule import Schedule, Task
 from neurosim.primitives import END, HEADER, LINE, MEETING
 
 _LAUNCH = 0.05  # seconds; Ctrl-C waits so long, and a GPU that drives a screen allows little more
+_FIRST_REVIEW = 250  # steps until the threads are shared out by the work that there has been
 _LARGEST_BLOCK = 512  # threads; each then has 128 registers
 
 
 class GpuRunner(Runner):
+    """`neurosim.compiler.cuda` describes the programs and the report."""
+
     def __init__(self, clock: Clock, operations: Sequence[Operation], mirror: Mirror) -> None:
         self._tasks = [task for each in operations for task in _tasks(each)]
         self._operations = [task.operation for task in self._tasks]
         super().__init__(clock, self._operations)
         self._mirror, self._card = mirror, mirror.card
-        self._layout: Layout | None = None
+        self._schedule: Schedule | None = None
+        self._first_step, self._review = clock.step, clock.step + _FIRST_REVIEW
         self._report = Allocation(self._card, 8 * 3 * LINE)
         self._steps = 16
 
@@ -37,7 +42,10 @@ class GpuRunner(Runner):
         for each in operations:
             each.refresh()
         self._mirror.hold(self._operations)
-        layout = self._layout = self._layout or Layout(self._tasks, self._card.processors, _LARGEST_BLOCK)
+        if self._schedule is None:
+            self._schedule = Schedule(self._tasks)
+            self._layout = Layout(self._schedule, self._card.processors, _LARGEST_BLOCK)
+        layout = self._layout
         kernels = {each: (each.source, each.pack(self._mirror.address_of)) for each in self._operations}
         kinds = {kernel: kind for kind, kernel in enumerate(sorted(set(kernels.values())))}
         self._launch = self._card.loop(tuple(kinds), _LARGEST_BLOCK)
@@ -58,8 +66,22 @@ class GpuRunner(Runner):
         self._programs, self._length = Allocation(self._card, table.nbytes), table.shape[1]
         self._card.upload(self._programs.address, table)
 
+    def _share_out_again(self) -> None:
+        """Give each list's task threads for the length that it has had, and for its chance fluctuation."""
+        steps = self._clock.step - self._first_step
+        for task in self._tasks:
+            if task.breadth > 1 and "tally" in task.operation.changes and not task.is_rare:
+                tally, crew = task.operation.given["tally"], task.operation.given["crew"]
+                self._mirror.fetch(tally)
+                items = float(tally[0]) / crew / steps
+                task.breadth = max(2, int(crew * (items + 3 * math.sqrt(items) + 1)))
+        self._layout = Layout(self._schedule, self._card.processors, _LARGEST_BLOCK)  # type: ignore[arg-type]
+        self._review = self._clock.step + 3 * steps
+        self._bind(())
+
     def _advance(self, end: int) -> int:
-        assert self._layout
+        if self._clock.step >= self._review:
+            self._share_out_again()
         step, report, address = self._clock.step, np.zeros(3 * LINE, np.int64), self._report.address
         with interrupts_deferred():
             self._mirror.hand_over()
@@ -71,7 +93,7 @@ class GpuRunner(Runner):
                 address,
                 address + 8 * LINE,
                 step,
-                min(end, step + self._steps),
+                min(end, step + self._steps, self._review),
             )
             self._launch(self._layout.blocks, self._layout.block, *words)
             self._card.download(address, report)
