@@ -1,6 +1,9 @@
 """Reinforcement learning: agents, environments and exact solutions."""
 
+from neurosim.rl.actor_critic import SpikingActorCritic
+from neurosim.rl.agent import SpikingAgent
 from neurosim.rl.arena import Arena
+from neurosim.rl.codes import PlaceCode, PopulationCode, PopulationDecoder, RateCode, RateDecoder, WinnerDecoder
 from neurosim.rl.deep import DeepQ
 from neurosim.rl.exact import Solution, optimal_values, policy_values
 from neurosim.rl.features import RadialBasis
@@ -26,12 +29,20 @@ __all__ = [
     "GridWorld",
     "History",
     "Optimistic",
+    "PlaceCode",
     "PolicyGradient",
+    "PopulationCode",
+    "PopulationDecoder",
     "QLearning",
     "RadialBasis",
+    "RateCode",
+    "RateDecoder",
     "Sarsa",
     "Softmax",
     "Solution",
+    "SpikingActorCritic",
+    "SpikingAgent",
+    "WinnerDecoder",
     "optimal_values",
     "policy_values",
 ]
