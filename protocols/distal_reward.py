@@ -121,7 +121,7 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
     ]
     results = {"reached": int(reached.sum()), "reached_in_an_hour": int(in_an_hour.sum()), "rewards": rewards}
     results |= {"others_at_bound": others}
-    data = {key: [each[key] for each in runs] for key in ("course", "controls", "rewards")}
+    data: dict[str, Any] = {key: [each[key] for each in runs] for key in ("course", "controls", "rewards")}
     edges = np.linspace(0, BOUND, 41)
     data["rewarded"] = np.mean([np.histogram(each["others"], edges)[0] for each in runs], axis=0)
     data["unrewarded"] = np.histogram(unrewarded["plastic"].w, edges)[0]
