@@ -386,6 +386,47 @@ def calcium_rule(scale):
     return cells, projections, 200 * ms
 
 
+def dopamine(scale):
+    """As an expert would write it: weights and eligibility advance only every 10 ms, as in the author's code.
+
+    The STDP traces are computed from the neurons' last spikes, so a synapse has only w and c.
+    """
+    n, n_exc = round(1000 * scale), round(800 * scale)
+    cells = b2.NeuronGroup(
+        n,
+        """dv/dt = ((0.04*v + 5)*v + 140 - u + I) / ms : 1
+           du/dt = a*(0.2*v - u) / ms : 1
+           I : 1
+           a : 1 (constant)
+           d : 1 (constant)
+           fired : second""",
+        threshold="v >= 30", reset="v = -65; u += d; fired = t", method="euler",
+    )  # fmt: skip
+    cells.v, cells.u, cells.fired = -65, -13, -1000 * second
+    cells.a, cells.d = f"0.02 + 0.08*int(i >= {n_exc})", f"8 - 6*int(i >= {n_exc})"
+    cells.run_regularly("I = 13*(rand() - 0.5)", dt=1 * ms)
+    slow = {"dt": 10 * ms}
+    level = b2.NeuronGroup(1, "dlevel/dt = -level / (200*ms) : 1", method="exact", **slow)
+    rewards = b2.SpikeGeneratorGroup(1, [0] * 30, list(range(1, 60, 2)) * second, **slow)
+    release = b2.Synapses(rewards, level, on_pre="level += 0.5")
+    release.connect()
+    plastic = b2.Synapses(
+        cells[:n_exc],
+        cells,
+        "w : 1\nc : 1\ndopamine : 1 (linked)",
+        on_pre="v_post += w; c -= 0.15*exp((fired_post - t) / (20*ms))",
+        on_post="c += 0.1*int(t - fired_pre > 0.95*ms)*exp((fired_pre + 1*ms - t) / (20*ms))",
+        delay=1 * ms,
+    )
+    plastic.connect(j="k for k in sample(N_post, size=100)")
+    plastic.w = 1
+    plastic.dopamine = b2.linked_var(level, "level")
+    plastic.run_regularly("w = clip(w + c*(dopamine + 0.002), 0, 4); c *= 0.99", **slow)
+    inhibition = b2.Synapses(cells[n_exc:], cells[:n_exc], on_pre="v_post -= 1", delay=1 * ms)
+    inhibition.connect(j="k for k in sample(N_post, size=100)")
+    return cells, [level, rewards, release, plastic, inhibition], 60 * second
+
+
 def _rate_units(size):
     """As an expert would write it: tanh is computed once for each unit, and not in each synapse."""
     equations = "dh/dt = (I - h) / (10*ms) : 1\nr = tanh(h) : 1 (constant over dt)\nI : 1"
@@ -421,7 +462,7 @@ NETWORKS = {
     **{each.__name__: each for each in (power_law, dense, izhikevich, own_windows, gap_junctions, hh_single)},
     **{
         each.__name__: each
-        for each in (triplet_rule, voltage_rule, calcium_rule, rate_dense, rate_sparse, rate_plastic)
+        for each in (triplet_rule, voltage_rule, calcium_rule, dopamine, rate_dense, rate_sparse, rate_plastic)
     },
     "coba_delays": lambda scale: coba(scale, delay=_MIXED),
     "triplet_delays": lambda scale: triplet(scale, delay=_MIXED),

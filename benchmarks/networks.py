@@ -253,6 +253,25 @@ def calcium_rule(net, scale):
     return cells, 200 * ms
 
 
+def dopamine(net, scale):
+    """Izhikevich's (2007) network: 100,000 synapses, of which 80,000 learn from a reward that comes every 2 s."""
+    model = ns.NeuronModel(
+        """dv/dt = ((0.04*v + 5)*v + 140 - u + I) / ms : 1
+           du/dt = a*(0.2*v - u) / ms : 1
+           I : 1""",
+        threshold="v >= 30", reset="v = -65; u += d", parameters={"a": 0.02, "d": 8}, method="euler",
+    )  # fmt: skip
+    cells = net.neurons(round(1000 * scale), model, v=-65, u=-13)
+    exc, inh = cells[: len(cells) * 4 // 5], cells[len(cells) * 4 // 5 :]
+    inh.a, inh.d = 0.1, 2
+    cells.every(1 * ms, "I = 13*(rand() - 0.5)")
+    level, wiring = net.modulator(tau=200 * ms), {"pattern": ns.OutDegree(100), "target": "v", "delay": 1 * ms}
+    net.connect(net.spike_source(1, 0, list(range(1, 60, 2)) * second), level, target="level", w=0.5)
+    net.connect(exc, cells, "stdp_dopamine", modulator=level, **wiring)
+    net.connect(inh, exc, w=-1, **wiring)
+    return cells, 60 * second
+
+
 def _rate_network(net, size, pattern, inputs):
     cells = net.neurons(round(size), "rate_tanh", h=ns.Normal(0, 1))
     net.connect(cells, cells, "rate_static", pattern, target="I_sum", w=ns.Normal(0, 1.5 / inputs**0.5))
@@ -278,7 +297,7 @@ def rate_plastic(net, scale):
 
 _MIXED = ns.Uniform(0.1 * ms, 5 * ms)
 STANDARD = {each.__name__: each for each in (cuba, coba, hh, song, vogels, brunel_stdp)}
-RULES = {each.__name__: each for each in (triplet_rule, voltage_rule, calcium_rule)}
+RULES = {each.__name__: each for each in (triplet_rule, voltage_rule, calcium_rule, dopamine)}
 RATES = {each.__name__: each for each in (rate_dense, rate_sparse, rate_plastic)}
 OTHERS = {
     **{each.__name__: each for each in (adex, triplet, noisy, power_law, dense)},
