@@ -190,7 +190,7 @@ def figure(data: dict[str, Any]) -> Any:
         counts, places = data[f"responses_{name}"], np.arange(len(paired)) + 1 + shift
         responses.plot(places[:, None] + np.linspace(-0.08, 0.08, GROUPS - 1), counts[:, 1:], ".", color="0.7", ms=3)
         responses.plot(places, counts[:, 0], "o", color=color, label=f"first group, {name} rewards")
-    responses.legend(frameon=False, loc="upper right", fontsize="small")
+    responses.legend(loc="upper right", fontsize="small")
     responses.set(title="Response to each stimulus", xlabel="Run", ylabel=f"Spikes in {RESPONSE} ms, outside the group")
     responses.set(xticks=np.arange(len(paired)) + 1, ylim=(0, 1.3 * data["responses_paired"].max()))
 
