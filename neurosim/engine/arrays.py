@@ -9,6 +9,7 @@ from neurosim.primitives import AHEAD, LANES
 
 CHUNK = 2**16  # elements that NumPy handles at a time, where whole arrays would not fit in the cache
 _CACHE_LINE = 128  # processors fetch lines of 64 bytes in pairs
+_PAGE = 4096
 _OVERHANG = AHEAD + 2 * LANES
 _staggers = itertools.cycle(range(0, 4096, 3 * _CACHE_LINE))
 
@@ -30,6 +31,13 @@ def padded(size: int, dtype: Any = np.float64, values: Any = 0) -> np.ndarray:
 def counters(count: int = 1) -> np.ndarray:
     """Zeros on cache lines of their own, so that another thread's writes cannot slow their use."""
     return padded(count, np.int64)[:count]
+
+
+def apart(array: np.ndarray) -> np.ndarray:
+    """Room for a copy that is aligned as the array is, on pages of its own: prefetchers stay within a page."""
+    raw = np.zeros(array.nbytes + 3 * _PAGE, np.uint8)
+    start = -raw.ctypes.data % _PAGE + array.ctypes.data % _CACHE_LINE
+    return raw[start : start + array.nbytes].view(array.dtype)
 
 
 def root_of(array: np.ndarray) -> np.ndarray:

@@ -46,8 +46,8 @@ def _shared(loop: Loop, threads: int) -> list[Task]:
         if others or isinstance(within, np.ndarray) or loop.work.increments:
             return []
         domain, operation = scope.domains[str(side)], loop.operation()
-        owned = _owned(loop, False, {side}, domain) | {"spikes": domain}
-        return [Task(operation, lambda thread: domain.share(thread, threads, within), owned=owned)]
+        owned, masks = _owned(loop, False, {side}, domain), ["spikes"] if loop.work.spike else []
+        return [Task(operation, lambda thread: domain.share(thread, threads, within), owned=owned, private=masks)]
     if not scope.of_synapses:
         return _filtered(loop, threads, scope.domains[str(min(written))], None, written)  # type: ignore[type-var]
     if not written <= {"own", "post"}:
@@ -93,10 +93,12 @@ def _cuts(bounds: np.ndarray, partners: np.ndarray, edges: list[int]) -> np.ndar
     return low
 
 
-def _owned(loop: Loop, gpu: bool, sides: set[Any], owner: Hashable) -> dict[str, Hashable]:
-    arrays = loop.kernel(gpu)[0].arrays
-    owned = {key: owner for key, identifier in arrays.items() if loop.places[identifier].side in sides}
-    return owned | {f"ring{n}": owner for n in range(len(loop.work.postponed))}
+def _owned(loop: Loop, gpu: bool, sides: set[Any], domain: Domain) -> dict[str, Hashable]:
+    """The arrays on these sides go with the domain: element by element, or as the synapses onto its neurons."""
+    places: Any = {key: loop.places[identifier].side for key, identifier in loop.kernel(gpu)[0].arrays.items()}
+    owned = {key: side for key, side in places.items() if side in sides}
+    rings = dict.fromkeys((f"ring{n}" for n in range(len(loop.work.postponed))), domain)
+    return rings | {key: domain if loop.scope.domains[side] is domain else (domain,) for key, side in owned.items()}
 
 
 def _meets_itself(loop: Loop) -> bool:

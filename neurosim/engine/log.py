@@ -37,7 +37,7 @@ class SpikeLog:
         if self._taken[0] > self._limit:
             self._full.append(self._chunk())
             self._set_aside = len(self)
-            self._begin(self._set_aside)
+            self._begin(16 * self._set_aside)  # NumPy asks for huge pages from 4 MB on
 
     def _harvest(self, fetch: Fetch) -> None:
         fetch(self._taken)

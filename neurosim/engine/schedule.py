@@ -96,6 +96,7 @@ class Schedule:
         self.awaits: dict[Task, set[Task]] = {task: set() for task in tasks}  # those of them on other threads
         self.outlasts: dict[Task, set[Task]] = {task: set() for task in tasks}  # likewise, from the step before
         self.fenced: set[Task] = set()
+        self.owners: dict[int, Hashable] = {}  # of the arrays that change, where all tasks name the same
         self._find_conflicts(tasks)
         numbers: dict[Task, int] = {}
         for task in tasks:
@@ -110,6 +111,8 @@ class Schedule:
             for array, use in task.uses().items():
                 users[array].append((task, *use))
         for array, uses in users.items():
+            if len(owners := {owner for _, _, owner in uses}) == 1 and any(writes for _, writes, _ in uses):
+                self.owners[array] = owners.pop()
             for (first, writes, owner), (second, writes_too, other) in itertools.combinations(uses, 2):
                 if not (writes or writes_too):
                     continue

@@ -54,7 +54,7 @@ class StepList:
 
             collect, gather = Operation(fixed_kernel("collect_spikes"), part.copy), fixed_kernel("gather_spikes")
             return [
-                Task(collect, share, owned={"masks": domain}, alternating=["count"]),
+                Task(collect, share, alternating=["count"]),
                 Task(Operation(gather, joint.copy), lambda _: {}, private=self.as_spikes()),
             ]
 

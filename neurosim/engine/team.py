@@ -1,21 +1,23 @@
 """Several threads that run the time loop together, each with a program of its own."""
 
 import functools
+import itertools
 import operator
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurosim.engine.arrays import counters, padded
+from neurosim.engine.arrays import apart, counters, root_of
 from neurosim.engine.operation import NEVER, Arguments, Change, Operation, fixed_kernel
 from neurosim.engine.program import Clock, Program
-from neurosim.engine.schedule import Schedule, Task
+from neurosim.engine.schedule import Domain, Schedule, Task
 from neurosim.primitives import LINE
 
+_LARGEST_PARTED = 2**17  # bytes for each thread; in a larger share, the lines at its edges count for little
 _Copies = tuple[np.ndarray, list[np.ndarray]]  # an array, and one for each thread but the first
 
 
@@ -36,8 +38,11 @@ class Team:
         self._clock, self._threads, self._bound_elsewhere = clock, threads, set(operations)
         self._origins = {task: each for each in operations for task in _tasks(each, threads)}
         self._copies: dict[int, _Copies] = {}
+        self._parted: list[tuple[np.ndarray, list[int], list[np.ndarray]]] = []
         self._take_arguments()
-        self._sequence = _with_signals(Schedule(list(self._origins)))
+        schedule = Schedule(list(self._origins))
+        self._sequence = _with_signals(schedule)
+        self._set_apart(schedule.owners)
         self._arrivals, self._stop = counters(threads * LINE), counters()
         self._made = [counters() for _ in range(threads)]
         self._counters = [clock.counter, *(counters() for _ in range(1, threads))]
@@ -48,23 +53,41 @@ class Team:
         self.stale = True
 
     def _take_arguments(self) -> None:
-        copies: dict[int, _Copies] = {}
+        copies = {id(root_of(array)): self._copies[id(root_of(array))] for array, _, _ in self._parted}
         self._state = {}
         for task in self._origins:
             if task.operation not in self._bound_elsewhere:
                 task.operation.refresh()
             for key in task.private:
-                array = task.operation.given[key]
+                array = root_of(task.operation.given[key])
                 copies[id(array)] = self._copies.get(id(array)) or copies.get(id(array)) or self._copied(array)
                 if task.operation.changes[key] is Change.State:
                     self._state[id(array)] = copies[id(array)]
         self._copies = copies
 
+    def _set_apart(self, owners: Mapping[int, Hashable]) -> None:
+        """Give each thread a copy of its neurons' arrays. In a common one, prefetchers would steal lines."""
+        arrays = {id(root_of(each)): each for task in self._origins for each in task.operation.arrays().values()}
+        for key, owner in owners.items():
+            if isinstance(owner, Domain) and arrays[key].nbytes <= _LARGEST_PARTED * self._threads:
+                self._copies[key] = self._copied(root_of(arrays[key]))
+                views: Any = [self._own(thread, arrays[key]) for thread in range(1, self._threads)]
+                self._parted.append((arrays[key], owner.edges(self._threads)[1:], views))
+
+    def _parts(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each thread's elements, in the array and in its copy."""
+        for array, edges, copies in self._parted:
+            for copy, (begin, end) in zip(copies, itertools.pairwise(edges), strict=True):
+                yield array[..., begin:end], copy[..., begin:end]
+
     def _copied(self, array: np.ndarray) -> _Copies:
-        return array, [padded(len(array), array.dtype, None)[: len(array)] for _ in range(1, self._threads)]
+        return array, [apart(array) for _ in range(1, self._threads)]
 
     def _own(self, thread: int, value: object) -> object:
-        return self._copies[id(value)][1][thread - 1] if thread and id(value) in self._copies else value
+        if not thread or not isinstance(value, np.ndarray) or id(root_of(value)) not in self._copies:
+            return value
+        original, copies = self._copies[id(root_of(value))]
+        return np.ndarray(value.shape, value.dtype, copies[thread - 1], value.ctypes.data - original.ctypes.data)
 
     def _arguments(self, task: Task, thread: int, differences: Arguments) -> Arguments:
         return {key: self._own(thread, value) for key, value in task.operation.given.items()} | differences
@@ -92,6 +115,8 @@ class Team:
         for original, copies in self._state.values():
             for copy in copies:
                 copy[:] = original
+        for part, copy in self._parts():
+            copy[:] = part
         for program, counter in zip(self._programs, self._counters, strict=True):
             counter[0], program.patience[0] = self._clock.step, patience if counter is self._clock.counter else NEVER
             program.resume()
@@ -108,7 +133,10 @@ class Team:
             except RuntimeError:
                 started.abort()
                 raise
-            return functools.reduce(operator.or_, [work(self._programs[0]), *(each.result() for each in others)])
+            statuses = [work(self._programs[0]), *(each.result() for each in others)]
+        for part, copy in self._parts():
+            part[:] = copy
+        return functools.reduce(operator.or_, statuses)
 
     def take_ticks(self) -> Counter[Operation | None]:
         """The time of the first thread, by the operations of the one-thread program. Waiting counts as None."""
