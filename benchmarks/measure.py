@@ -1,6 +1,7 @@
 """One network in one simulator, in a process of its own. Run alone, it prints one line of JSON."""
 
 import argparse
+import gc
 import json
 import os
 import resource
@@ -8,17 +9,18 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 
-def measure(simulator, name, **options):
-    """Each measurement has a process and an empty kernel cache of its own. The options are those below."""
+def measure(simulator, name, cold=True, **options):
+    """Each measurement has a process of its own; and if `cold`, an empty kernel cache. The options are those below."""
     flags = [f"--{key}={value}" for key, value in options.items() if value is not None]
     with tempfile.TemporaryDirectory() as cache:
         started = time.time()
         command = [sys.executable, __file__, simulator, name, *flags]
-        printed = subprocess.check_output(command, env=os.environ | {"NEUROSIM_CACHE": cache}, text=True)
+        printed = subprocess.check_output(
+            command, env=os.environ | ({"NEUROSIM_CACHE": cache} if cold else {}), text=True
+        )
     result = json.loads(printed.splitlines()[-1])
     return result | {"total": result["finished"] - started}
 
@@ -29,23 +31,33 @@ def in_neurosim(given):
     import neurosim as ns
     from neurosim.units import Hz, ms, second
 
+    if given.name == "microcircuit":
+        from neurosim.protocols import microcircuit
+
     def build():
         net = ns.Network(seed=1, threads=given.threads, precision=given.precision, device=given.device)
-        cells, duration = networks.ALL[given.name](net, given.scale)
-        spikes = None if given.name in networks.RATES else net.record_spikes(cells)
+        if given.name == "microcircuit":
+            groups, duration = microcircuit.build(net, microcircuit.Parameters(given.scale)), 1 * second
+        else:
+            *groups, duration = networks.ALL[given.name](net, given.scale)
+        recorders = [net.record_spikes(cells) for cells in groups if given.name not in networks.RATES]
         net.run(0 * ms)  # sorts and indexes the synapses, and the first time, compiles
-        return net, given.seconds * second if given.seconds else duration, spikes
+        return net, given.seconds * second if given.seconds else duration, recorders
 
     loops, builds, finished = [], [], None
     for _ in range(given.repeats):
-        net = spikes = None
         started = time.perf_counter()
-        net, duration, spikes = build()
-        builds.append(time.perf_counter() - started)
-        loops.append(timeit.timeit(lambda: net.run(duration), number=1))  # noqa: B023
-        rate = float(net["neurons"].h.std() if spikes is None else len(spikes) / len(spikes.source) / duration / Hz)
+        net, duration, recorders = build()
+        built = time.perf_counter()
+        net.run(duration)
+        loops.append(time.perf_counter() - built)
+        builds.append(built - started)
+        spikes, cells = sum(map(len, recorders)), sum(len(each.source) for each in recorders)
+        rate, threads = float(spikes / cells / duration / Hz if cells else net["neurons"].h.std()), net.threads
         finished = finished or time.time()
-    result = {"finished": finished, "loop": min(loops), "build": min(builds), "rate": rate, "threads": net.threads}
+        del net, recorders
+        gc.collect()
+    result = {"finished": finished, "loop": min(loops), "build": min(builds), "rate": rate, "threads": threads}
     return result | {"version": ns.__version__}
 
 

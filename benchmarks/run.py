@@ -1,21 +1,20 @@
 """Time the benchmark networks in neurosim and in Brian2's C++ standalone mode, and print the ratios.
 
-Both run on one thread, in float64, and record all spikes. Brian2 needs a C++ compiler and make.
+neurosim chooses its threads, and Brian2 gets the better of one thread and all cores. Both run in float64,
+and record all spikes. Brian2 needs a C++ compiler and make.
 """
 
 import argparse
-import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import networks
+from measure import measure
 
-HERE = Path(__file__).parent
+from neurosim.engine.pace import usable_cores
+
 SMALL_RUN = """
 import neurosim as ns
 from neurosim.units import Hz, ms, nS
@@ -26,16 +25,6 @@ spikes = net.record_spikes(cells)
 net.run(100 * ms)
 print(len(spikes))
 """
-
-
-def measure(simulator, name, scale, repeats):
-    """Each measurement has a process and an empty kernel cache of its own."""
-    with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, HERE / "measure.py", simulator, name, str(scale), str(repeats)]
-        started = time.time()
-        printed = subprocess.check_output(command, env=os.environ | {"NEUROSIM_CACHE": cache}, text=True)
-    result = json.loads(printed.splitlines()[-1])
-    return result | {"total": result["finished"] - started}
 
 
 def process_time(code):
@@ -50,15 +39,20 @@ def process_time(code):
 
 def compare(names, scale, repeats):
     print("Each cell: neurosim / Brian2, in seconds or hertz.\n")
-    print("| Network | Loop | Speed-up | Rate | Building | Start to result, empty cache |\n|---|---|---|---|---|---|")
+    print(
+        "| Network | Loop | Threads | Speed-up | Rate | Building | Start to result, empty cache |\n" + "|---" * 7 + "|"
+    )
     ratios = {}
     for name in names:
-        ours, theirs = (measure(simulator, name, scale, repeats) for simulator in ("neurosim", "brian2"))
+        options = {"scale": scale, "repeats": repeats}
+        ours = measure("neurosim", name, **options)
+        tried = [measure("brian2", name, threads=each, **options) for each in sorted({1, usable_cores()})]
+        theirs = min(tried, key=lambda each: each["loop"])
         ratios[name] = theirs["loop"] / ours["loop"]
-        loop, rate, build, total = (
-            f"{ours[key]:.3g} / {theirs[key]:.3g}" for key in ("loop", "rate", "build", "total")
+        loop, threads, rate, build, total = (
+            f"{ours[key]:.3g} / {theirs[key]:.3g}" for key in ("loop", "threads", "rate", "build", "total")
         )
-        print(f"| `{name}` | {loop} | **{ratios[name]:.1f}** | {rate} | {build} | {total} |", flush=True)
+        print(f"| `{name}` | {loop} | {threads} | **{ratios[name]:.1f}** | {rate} | {build} | {total} |", flush=True)
     print(f"\nneurosim {ours['version']}, Brian2 {theirs['version']}, Python {sys.version.split()[0]}")
     for title, group in (("standard", networks.STANDARD), ("other", networks.OTHERS)):
         if group.keys() <= ratios.keys():

@@ -62,7 +62,7 @@ def test_float32_validates_and_refuses_what_it_cannot_hold(seed):
 def bytes_for_each_synapse(net, size, **options):
     cells = net.neurons(size, "lif_cond", I=300 * pA)
     before = tracemalloc.start() or tracemalloc.get_traced_memory()[0]
-    synapses = net.connect(cells, cells, pattern=ns.Probability(8e6 / size**2), target="g_exc", **options)
+    synapses = net.connect(cells, cells, pattern=ns.Probability(min(2e7 / size**2, 1)), target="g_exc", **options)
     net.step(2)
     held = tracemalloc.get_traced_memory()[0] - before
     tracemalloc.stop()

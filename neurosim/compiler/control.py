@@ -31,7 +31,7 @@ def time_loop(
     now, idles = clock[0], can_idle[0]
     done, next_look = 0, 1
     while now < min(step, observe(stop, 0)):
-        weight = 61 if now % 61 == 0 else 0  # reading the counter can cost as much as a small kernel
+        weight = 61 if now % 61 == 60 else 0  # reading the counter can cost as much as a small kernel
         for position in range(entries):
             task = advanced(table, ENTRY * position)
             if task[4] <= now:

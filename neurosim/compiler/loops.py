@@ -258,8 +258,14 @@ class _Loop:
         return [f"prefetch({side}_table, first * {side}_width + {line})" for side in tables for line in (0, 64, 128)]
 
     def _prefetches(self) -> list[str]:
-        """Postsynaptic spikes reach synapses all over memory, so ask for them well ahead."""
-        if self.gpu or self.shape != "fan" or self.accesses["own"] != "table":
+        """Postsynaptic spikes and input that is sent ahead land all over memory, so ask for their places early."""
+        if self.gpu or self.shape != "fan":
+            return []
+        if self.work.wait.op == "name" and not self.vector:
+            wait = f"load({self.writer.pointer(self.work.wait.value)}, k + AHEAD)"
+            ahead = f"ring_position(step, {wait}, ring_mask, ring_stride, entry(post_table, post_width, k + AHEAD))"
+            return [f"prefetch(ring{number}, {ahead})" for number in range(len(self.work.postponed))]
+        if self.accesses["own"] != "table":
             return []
         pointers = [each for each, key in self.writer.kernel.arrays.items() if self.places[key].side == "own"]
         ahead = f"ahead = entry(own_table, own_width, {'span(first + AHEAD)' if self.vector else 'k + AHEAD'})"

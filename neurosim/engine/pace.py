@@ -3,8 +3,9 @@
 import os
 
 _SHORTEST_SHARED_RUN = 32  # steps; starting threads takes longer than fewer would
-_WORTH_TRYING = 0.02  # seconds of work ahead
+_WORTH_TRYING = 0.15  # seconds of work ahead; a trial that fails costs a few milliseconds
 _WORK_FOR_A_THREAD = 0.3e-6  # seconds in a step; a meeting of threads costs about as much
+_WORTH_SHARING = 0.002  # seconds of work ahead, once more threads have proved quicker
 _PAYBACK = 100  # a trial that lost time is made up for so many times over before the next
 _MARGIN = 1.05  # more threads must be faster by this much
 _LONGEST_STRETCH = 32  # in stretches of one thread; starting a team then costs under 1%
@@ -39,7 +40,7 @@ class Pace:
             if (neighbour := self._neighbour()) != self.threads:
                 return neighbour, 2
             self._owed = 0.1
-        return self.threads if ahead > _WORTH_TRYING / 20 else 1, self._length
+        return self.threads if ahead > _WORTH_SHARING else 1, self._length
 
     def _neighbour(self) -> int:
         most = max(1, min(usable_cores(), int(self._costs[1] / _WORK_FOR_A_THREAD)))

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from neurosim.network.projection import Projection
 
 WAIT = "_wait"
-_ALWAYS_AFFORDABLE = 2**20  # slots in a ring; a larger one must not outweigh its synapses by much
-_SLOTS_FOR_A_SYNAPSE = 4
+_CACHED = 2**16  # slots; a CPU is quicker with a calendar than with a larger ring
+_MANY_SYNAPSES = 2**24  # from here on, the time and memory for sorting them count for more
+_AFFORDABLE, _SLOTS_FOR_A_SYNAPSE = 2**20, 4  # a ring with more slots must not outweigh its synapses by much
 
 
 class Inboxes:
@@ -97,10 +98,11 @@ def _senders(projections: Sequence[Projection]) -> dict[Projection, Work]:
     for each, work in works.items():
         synapses.update({each._resolve(key)[0]: len(each) for key in work.postponed})
     slots = 2 * max(int(each._wiring.delays["pre"].max()) for each in works)
+    generous = synapses.total() >= _MANY_SYNAPSES or projections[0]._network._memory.on_gpu
 
     def suits(column: Column) -> bool:
-        affordable = slots * column.size <= max(_ALWAYS_AFFORDABLE, _SLOTS_FOR_A_SYNAPSE * synapses[column])
-        return affordable and column not in order_matters
+        most = max(_AFFORDABLE, _SLOTS_FOR_A_SYNAPSE * synapses[column]) if generous else _CACHED
+        return slots * column.size <= most and column not in order_matters
 
     return {each: work for each, work in works.items() if all(suits(each._resolve(k)[0]) for k in work.postponed)}
 

@@ -1,0 +1,57 @@
+"""Time networks on a GPU beside Brian2CUDA and our own CPU engine, with all spikes recorded. Prints tables.
+
+Brian2CUDA is optional. It is on PyPI, and needs Brian2 2.10.1 and nvcc.
+"""
+
+import argparse
+import importlib.util
+
+from measure import measure
+
+# The scale, and the seconds of model time.
+CASES = {
+    "coba": [(1, 2), (10, 1), (100, 0.5)],
+    "hh": [(1, 1), (10, 0.5), (100, 0.2)],
+    "brunel_stdp": [(1, 0.5), (10, 0.2)],
+}
+
+
+def compare(names, precision, scales):
+    print("Times for a step are in µs. Each pair is neurosim / Brian2CUDA.\n")
+    print("| Network | Step | Speed-up | Rate, Hz | Start to result, s | Step on our CPU engine (threads) |")
+    print("|---" * 6 + "|")
+    for name in names:
+        for scale, seconds in (case for case in CASES[name] if not scales or case[0] in scales):
+            options = {"scale": scale, "seconds": seconds, "precision": precision}
+            found = [measure("neurosim", name, device="cuda", **options)]
+            if importlib.util.find_spec("brian2cuda"):
+                found.append(measure("brian2", name, device="cuda", **options))
+            cpu = measure("neurosim", name, cold=False, repeats=2 if scale == 1 else 1, **options)
+            step, rate, total = (
+                " / ".join(f"{each[key] * factor:.3g}" for each in found)
+                for key, factor in (("loop", 100 / seconds), ("rate", 1), ("total", 1))
+            )
+            ratio = f"**{found[1]['loop'] / found[0]['loop']:.1f}**" if found[1:] else ""
+            on_cpu = f"{cpu['loop'] * 100 / seconds:.3g} ({cpu['threads']})"
+            print(f"| `{name}` × {scale} | {step} | {ratio} | {rate} | {total} | {on_cpu} |", flush=True)
+
+
+def microcircuit(precision):
+    found = measure("neurosim", "microcircuit", device="cuda", precision=precision, seconds=10)
+    print(
+        f"`microcircuit` in {precision}: {found['loop'] / 10:.3f} s for each second, over 10 s at {found['rate']:.2f} Hz. "
+        f"Building and compiling take {found['build']:.1f} s."
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"from {', '.join(CASES)}, microcircuit; default: all")
+    parser.add_argument("--precision", default="float32")
+    parser.add_argument("--scales", type=int, nargs="+", help="only these")
+    given = parser.parse_args()
+    names = given.names or [*CASES, "microcircuit"]
+    if "microcircuit" in names:
+        microcircuit(given.precision)
+    if chosen := [each for each in names if each != "microcircuit"]:
+        compare(chosen, given.precision, given.scales)
