@@ -39,8 +39,8 @@ def compare(names, precision, scales):
 def microcircuit(precision):
     found = measure("neurosim", "microcircuit", device="cuda", precision=precision, seconds=10)
     print(
-        f"`microcircuit` in {precision}: {found['loop'] / 10:.3f} s for each second, over 10 s at {found['rate']:.2f} Hz. "
-        f"Building and compiling take {found['build']:.1f} s."
+        f"`microcircuit` in {precision}: {found['loop'] / 10:.3f} s for each second, over 10 s "
+        f"at {found['rate']:.2f} Hz. Building and compiling take {found['build']:.1f} s."
     )
 
 

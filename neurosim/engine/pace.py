@@ -1,14 +1,16 @@
 """How many threads to use. Results are the same with any number, so it is found by trying."""
 
 import os
+from typing import NamedTuple
 
 _SHORTEST_SHARED_RUN = 32  # steps; starting threads takes longer than fewer would
 _WORTH_TRYING = 0.15  # seconds of work ahead; a trial that fails costs a few milliseconds
 _WORK_FOR_A_THREAD = 0.3e-6  # seconds in a step; a meeting of threads costs about as much
 _WORTH_SHARING = 0.002  # seconds of work ahead, once more threads have proved quicker
-_PAYBACK = 100  # a trial that lost time is made up for so many times over before the next
+_SOON = 0.003  # seconds
+_PAYBACK = 70  # a trial that lost time is made up for so many times over before the next
 _MARGIN = 1.05  # more threads must be faster by this much
-_LONGEST_STRETCH = 32  # in stretches of one thread; starting a team then costs under 1%
+_LONGEST_STRETCH = 16  # in stretches of one thread; starting a team then costs about 1%
 
 
 def usable_cores() -> int:
@@ -18,28 +20,40 @@ def usable_cores() -> int:
     return max(min(cores, int(limit)), 1) if limit.isdecimal() else cores
 
 
+class Trial(NamedTuple):
+    threads: int
+    steps: int
+    seconds: float
+
+
 class Pace:
-    """Keeps to the number of threads that was asked for. Without one, it times a neighbouring number now and then."""
+    """Keeps to the number of threads that was asked for. Without one, it times a neighbouring number now and then.
+
+    A network's activity drifts, so a trial is compared with the stretches before and after it.
+    """
 
     def __init__(self, threads: int | None) -> None:
         self.asked = threads
         self.threads = threads or 1
         self._costs: dict[int, float] = {}  # seconds for a step, as last seen
-        self._owed = 0.003  # seconds to run before the next trial
+        self._owed = _SOON  # seconds to run before the next trial
         self._length = 1
-        self._upwards = True
+        self._upwards, self._on_trial = True, False
+        self._trial: Trial | None = None
 
     def choose(self, steps: int) -> tuple[int, int]:
         """The threads for the next stretch, and its length."""
+        self._on_trial = False
         if steps < _SHORTEST_SHARED_RUN:
             return 1, 1
         if self.asked:
             return self.asked, _LONGEST_STRETCH
         ahead = steps * self._costs.get(self.threads, 0)
-        if self._owed <= 0 and ahead > _WORTH_TRYING:
-            if (neighbour := self._neighbour()) != self.threads:
+        if self._owed <= 0 and ahead > (_WORTH_TRYING if self.threads == 1 else 2 * _WORTH_SHARING):
+            neighbour, self._owed = self._neighbour(), 0.1
+            if neighbour != self.threads:
+                self._on_trial = True
                 return neighbour, 2
-            self._owed = 0.1
         return self.threads if ahead > _WORTH_SHARING else 1, self._length
 
     def _neighbour(self) -> int:
@@ -49,19 +63,27 @@ class Pace:
         return min(most, self.threads // 2)
 
     def note(self, threads: int, steps: int, seconds: float) -> None:
-        if self.asked or seconds < 0.0005:
+        if self.asked or seconds < _SOON / 10:
             return
-        cost = self._costs[threads] = seconds / steps
-        if threads == self.threads:
+        before, cost = self._costs.get(threads, 0), seconds / steps
+        self._costs[threads] = cost
+        if self._on_trial:
+            self._trial, self._length = Trial(threads, steps, seconds), 2
+        elif threads != self.threads:  # the end of a run
+            pass
+        elif self._trial:
+            self._judge(self._trial, (before + cost) / 2)
+            self._trial = None
+        elif threads > 1 and cost > 2 * self._costs[1]:  # the machine has become busy, or else the network
+            self.threads, self._length, self._owed = 1, 1, _SOON
+        else:
             self._owed -= seconds
             self._length = min(2 * self._length, _LONGEST_STRETCH)
-            if threads > 1 and cost * _MARGIN > self._costs[1]:  # the machine has become busy, or the network
-                self.threads, self._length, self._owed = 1, 1, max(0.003, _PAYBACK * (seconds - steps * self._costs[1]))
-            return
-        if self._owed > 0:  # the end of a run, and no trial
-            return
-        present, more = self._costs[self.threads], threads > self.threads
+
+    def _judge(self, trial: Trial, present: float) -> None:
+        cost, more = trial.seconds / trial.steps, trial.threads > self.threads
         if cost * _MARGIN < present if more else cost < present * _MARGIN:
-            self.threads, self._length, self._owed, self._upwards = threads, 2, 0.003, more
+            self.threads, self._owed, self._upwards = trial.threads, _SOON, more
         else:
-            self._owed, self._upwards = _PAYBACK * max(seconds - steps * present, seconds / 20), not more
+            lost = max(trial.seconds - trial.steps * present, trial.seconds / 10)
+            self._owed, self._upwards = _PAYBACK * lost, not more
