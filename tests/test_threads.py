@@ -120,8 +120,8 @@ def paced(monkeypatch, cores, cost_of, seconds=20):
     monkeypatch.setattr(pace, "usable_cores", lambda: cores)
     chooser, left, taken = pace.Pace(None), round(seconds / cost_of(1, 0)), 0
     while left:
-        threads, length = chooser.choose(left)
-        steps = min(left, max(1, round(0.0015 * length / cost_of(threads, taken))))
+        threads, steps = chooser.choose(left)
+        steps = min(steps, max(1, round(0.03 / cost_of(threads, taken))))
         chooser.note(threads, steps, steps * cost_of(threads, taken))
         left, taken = left - steps, taken + steps * cost_of(threads, taken)
     return taken, chooser.threads

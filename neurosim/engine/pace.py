@@ -1,5 +1,6 @@
 """How many threads to use. Results are the same with any number, so it is found by trying."""
 
+import math
 import os
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ _WORTH_SHARING = 0.002  # seconds of work ahead, once more threads have proved q
 _SOON = 0.003  # seconds
 _PAYBACK = 70  # a trial that lost time is made up for so many times over before the next
 _MARGIN = 1.05  # more threads must be faster by this much
-_LONGEST_STRETCH = 16  # in stretches of one thread; starting a team then costs about 1%
+_LONGEST_STRETCH = 0.03  # seconds; starting a team then costs about 1%
+_TRIAL = 200  # steps, if they fit into a stretch; the work in fewer fluctuates too much
 
 
 def usable_cores() -> int:
@@ -37,24 +39,26 @@ class Pace:
         self.threads = threads or 1
         self._costs: dict[int, float] = {}  # seconds for a step, as last seen
         self._owed = _SOON  # seconds to run before the next trial
-        self._length = 1
+        self._long = False  # whether the next stretch need not serve a comparison
         self._upwards, self._on_trial = True, False
         self._trial: Trial | None = None
+        self._first_steps = _TRIAL
 
     def choose(self, steps: int) -> tuple[int, int]:
-        """The threads for the next stretch, and its length."""
-        self._on_trial = False
+        """The threads for the next stretch, and its steps."""
+        self._on_trial, cost = False, self._costs.get(self.threads)
         if steps < _SHORTEST_SHARED_RUN:
-            return 1, 1
-        if self.asked:
-            return self.asked, _LONGEST_STRETCH
-        ahead = steps * self._costs.get(self.threads, 0)
-        if self._owed <= 0 and ahead > (_WORTH_TRYING if self.threads == 1 else 2 * _WORTH_SHARING):
+            return 1, steps
+        if cost is None or self.asked:
+            return self.threads, min(steps, math.ceil(_LONGEST_STRETCH / cost) if cost else self._first_steps)
+        short = math.ceil(min(max(_SOON, _TRIAL * cost), _LONGEST_STRETCH) / cost)
+        if self._owed <= 0 and steps * cost > (_WORTH_TRYING if self.threads == 1 else 2 * _WORTH_SHARING):
             neighbour, self._owed = self._neighbour(), 0.1
             if neighbour != self.threads:
                 self._on_trial = True
-                return neighbour, 2
-        return self.threads if ahead > _WORTH_SHARING else 1, self._length
+                return neighbour, min(steps, short)
+        length = math.ceil(_LONGEST_STRETCH / cost) if self._long else short
+        return self.threads if steps * cost > _WORTH_SHARING else 1, min(steps, length)
 
     def _neighbour(self) -> int:
         most = max(1, min(usable_cores(), int(self._costs[1] / _WORK_FOR_A_THREAD)))
@@ -63,22 +67,23 @@ class Pace:
         return min(most, self.threads // 2)
 
     def note(self, threads: int, steps: int, seconds: float) -> None:
-        if self.asked or seconds < _SOON / 10:
+        if seconds < _SOON / 10:
+            self._first_steps = max(self._first_steps, 4 * steps)
             return
         before, cost = self._costs.get(threads, 0), seconds / steps
         self._costs[threads] = cost
         if self._on_trial:
-            self._trial, self._length = Trial(threads, steps, seconds), 2
-        elif threads != self.threads:  # the end of a run
+            self._trial, self._long = Trial(threads, steps, seconds), False
+        elif self.asked or threads != self.threads:  # the second is the end of a run
             pass
         elif self._trial:
             self._judge(self._trial, (before + cost) / 2)
             self._trial = None
         elif threads > 1 and cost > 2 * self._costs[1]:  # the machine has become busy, or else the network
-            self.threads, self._length, self._owed = 1, 1, _SOON
+            self.threads, self._long, self._owed = 1, False, _SOON
         else:
             self._owed -= seconds
-            self._length = min(2 * self._length, _LONGEST_STRETCH)
+            self._long = abs(self._owed) > _LONGEST_STRETCH
 
     def _judge(self, trial: Trial, present: float) -> None:
         cost, more = trial.seconds / trial.steps, trial.threads > self.threads

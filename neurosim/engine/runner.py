@@ -16,9 +16,9 @@ from neurosim.engine.program import Clock, Program
 from neurosim.engine.team import Team
 from neurosim.progress import Progress
 
-# The loop returns to Python after this many ticks of the cycle counter, so that Ctrl-C and the
-# progress bar get their turn: a millisecond or two on x86, and 0.2 s with the slowest Arm counters.
-_PATIENCE = 2**22
+# However many steps were planned, the loop returns after this many ticks of the cycle counter, so that
+# Ctrl-C and the progress bar get their turn. That is some 30 ms on x86.
+_PATIENCE = 80_000_000
 
 
 class Runner(ABC):
@@ -103,7 +103,8 @@ class CpuRunner(Runner):
 
     def _advance(self, end: int) -> int:
         step = self._clock.step
-        threads, length = self._pace.choose(end - step)
+        threads, steps = self._pace.choose(end - step)
+        end = step + steps
         if threads == 1:
             self._stop[0] = NEVER
             started = time.perf_counter()
@@ -114,7 +115,7 @@ class CpuRunner(Runner):
             self._teams[threads].prepare()
             started = time.perf_counter()
             with interrupts_deferred():
-                status = self._teams[threads].run(end, _PATIENCE * length)
+                status = self._teams[threads].run(end, _PATIENCE)
                 self._program.resume()
         seconds = time.perf_counter() - started
         self._seconds += seconds
