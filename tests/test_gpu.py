@@ -76,6 +76,28 @@ def test_a_large_network_on_all_processors(seed):
     assert_close(zoo.lived(build, seed=seed, device="cuda"), zoo.lived(build, seed=seed))
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        ns.Probability(0.3, autapses=False),
+        ns.TotalNumber(1_200_000, multapses=True, autapses=False),
+        ns.InDegree(600, multapses=True),
+    ],
+)
+def test_large_random_connections_are_built_there_and_equal_the_cpus(seed, pattern, monkeypatch):
+    from neurosim.engine.gpu.runner import GpuRunner
+
+    launches, advance, pairs = [], GpuRunner._advance, []
+    monkeypatch.setattr(GpuRunner, "_advance", lambda self, end: launches.append(end) or advance(self, end))
+    for device in ("cuda", "cpu"):
+        net = ns.Network(seed=seed, device=device)
+        cells = net.neurons(2003, "lif")
+        synapses = net.connect(cells, cells, pattern=pattern)
+        pairs.append({"i": np.array(synapses.i), "j": np.array(synapses.j)})
+    assert launches
+    assert_close(*pairs, 0)
+
+
 def test_a_closed_loop(seed):
     outcomes = []
     for device in ("cuda", "cpu"):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from neurosim.engine.operation import Operation
+
 
 class Memory:
     """`neurosim.engine.gpu.mirror` has the other kind."""
@@ -13,3 +15,8 @@ class Memory:
 
     def take(self, array: np.ndarray | None = None) -> None:
         """Python is about to change this array, or any."""
+
+    def run_once(self, operation: Operation, work: float) -> None:
+        """Call a fixed kernel outside the time loop, and leave its results in its arrays. It has `work` elements."""
+        operation.bind()
+        operation(0)

@@ -137,14 +137,14 @@ class Operation:
 
 
 def fixed_kernel(name: str) -> str:
-    """The source of a function in `neurosim.compiler.fixed` or `neurosim.compiler.control`."""
+    """The source of a function in `fixed`, `control` or `drawing` of `neurosim.compiler`."""
     return _fixed_kernels()[name]
 
 
 @functools.cache
 def _fixed_kernels() -> dict[str, str]:
     kernels: dict[str, str] = {}
-    for file in ("fixed.py", "control.py"):
+    for file in ("fixed.py", "control.py", "drawing.py"):
         text = (resources.files("neurosim.compiler") / file).read_text(encoding="utf-8")
         lines = text.splitlines()
         functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))

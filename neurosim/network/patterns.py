@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from neurosim.engine.arrays import CHUNK, index_type
+from neurosim.engine.memory import Memory
 from neurosim.errors import InputError, concerning
 from neurosim.language.expression import Expr
 from neurosim.language.parser import parse_expression
 from neurosim.network.arguments import indices_below, whole_number
-from neurosim.network.sampling import bernoulli_pairs, choose
+from neurosim.network.sampling import Rows, bernoulli_pairs, choose
 from neurosim.units.dimension import DIMENSIONLESS, Dimension
 from neurosim.units.quantity import in_si, join, scalar_in_si, split
 
@@ -30,6 +31,10 @@ class Ends:
     rng: np.random.Generator
     evaluate: Callable[..., np.ndarray]  # (expression, i, j, **further values), for pairs that broadcast
     check_count: Callable[[float], None]  # refuses more synapses than there is room for
+    memory: Memory
+
+    def rows(self, columns: int, itself: np.ndarray, autapses: bool) -> Rows:
+        return Rows(self.rng, self.memory, columns, np.full(len(itself), -1) if autapses else itself)
 
 
 @dataclass
@@ -88,6 +93,8 @@ class Probability(Pattern):
 
     def connect(self, ends: Ends) -> Connections:
         ends.check_count(ends.sources * ends.targets * self.p)
+        if self.p < 1:
+            return Connections(*ends.rows(ends.targets, ends.same_neuron, self.autapses).by_chance(self.p))
         return Connections(
             *_joined(bernoulli_pairs(ends.rng, ends.sources, ends.targets, self.p), ends, self.autapses)[:2]
         )
@@ -115,19 +122,24 @@ class _Counted(Pattern):
             self.k = whole_number(k, "k")
         self.autapses, self.multapses = autapses, multapses
 
-    def _choose(self, rng: np.random.Generator, options: int, groups: int) -> np.ndarray:
-        if groups and self.k > options and not (self.multapses and options > 0):
+    def _check_options(self, options: int) -> None:
+        if self.k > options and not (self.multapses and options > 0):
             hint = "; allow multapses=True" if options > 0 else ""
             raise InputError(f"cannot choose {self.k} out of {max(options, 0)}{hint}")
-        return choose(rng, options, groups, self.k, self.multapses) if groups else np.zeros((0, self.k), np.int32)
 
-    def _partners(self, rng: np.random.Generator, options: int, itself: np.ndarray) -> np.ndarray:
+    def _partners(self, ends: Ends, options: int, itself: np.ndarray) -> np.ndarray:
         """k partners for each neuron. `itself` is the neuron's own index among the options, or -1."""
         barred = (itself >= 0) & (not self.autapses)
+        if len(itself):
+            self._check_options(options - bool(barred.any()))
+        if self.multapses:
+            return ends.rows(options, itself, self.autapses).with_repeats(np.full(len(itself), self.k))[1]
         partners = np.empty((len(itself), self.k), np.int32)
-        partners[~barred] = self._choose(rng, options, int((~barred).sum()))
-        others = self._choose(rng, options - 1, int(barred.sum()))
-        partners[barred] = others + (others >= itself[barred, None])
+        if not barred.all():
+            partners[~barred] = choose(ends.rng, options, int((~barred).sum()), self.k)
+        if barred.any():
+            others = choose(ends.rng, options - 1, int(barred.sum()), self.k)
+            partners[barred] = others + (others >= itself[barred, None])
         return partners.ravel()
 
 
@@ -136,7 +148,7 @@ class OutDegree(_Counted):
 
     def connect(self, ends: Ends) -> Connections:
         ends.check_count(ends.sources * self.k)
-        j = self._partners(ends.rng, ends.targets, ends.same_neuron)
+        j = self._partners(ends, ends.targets, ends.same_neuron)
         return Connections(np.repeat(np.arange(ends.sources, dtype=np.int32), self.k), j)
 
 
@@ -148,7 +160,7 @@ class InDegree(_Counted):
         itself = np.full(ends.targets, -1)
         both = np.flatnonzero(ends.same_neuron >= 0)
         itself[ends.same_neuron[both]] = both
-        pairs = self._partners(ends.rng, ends.sources, itself).astype(np.int64) << 32
+        pairs = self._partners(ends, ends.sources, itself).astype(np.int64) << 32
         pairs |= np.repeat(np.arange(ends.targets, dtype=np.int32), self.k)
         pairs.sort()
         return Connections((pairs >> 32).astype(np.int32), pairs.astype(np.int32))
@@ -161,7 +173,12 @@ class TotalNumber(_Counted):
         ends.check_count(self.k)
         both = np.flatnonzero((ends.same_neuron >= 0) & (not self.autapses))
         barred = both * ends.targets + ends.same_neuron[both]
-        cells = self._choose(ends.rng, ends.sources * ends.targets - len(barred), 1)[0]
+        self._check_options(options := ends.sources * ends.targets - len(barred))
+        if self.multapses and self.k:
+            shares = (ends.targets - np.isin(np.arange(ends.sources), both)) / options
+            rows = ends.rows(ends.targets, ends.same_neuron, self.autapses)
+            return Connections(*rows.with_repeats(ends.rng.multinomial(self.k, shares)))
+        cells = choose(ends.rng, options, 1, self.k)[0]
         i, j = np.empty(self.k, index_type(ends.sources)), np.empty(self.k, index_type(ends.targets))
         for part in (slice(first, first + CHUNK) for first in range(0, self.k, CHUNK)):
             chosen = cells[part]

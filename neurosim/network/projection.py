@@ -152,7 +152,9 @@ class Projection(Component):
 
         same = post._local_indices()[pre._in_population()] if pre._owner is post._owner else np.full(len(pre), -1)
         each = bytes_for_a_synapse(self, values)
-        connections = pattern.connect(Ends(len(pre), len(post), same, rng, evaluate, self._network._room(each)))
+        connections = pattern.connect(
+            Ends(len(pre), len(post), same, rng, evaluate, self._network._room(each), self._network._memory)
+        )
         self._network._promise(len(connections.i) * each.later)
         return connections
 

@@ -10,9 +10,11 @@ from neurosim.engine.arrays import root_of
 from neurosim.engine.gpu.card import card
 from neurosim.engine.memory import Memory
 from neurosim.engine.operation import Change, Operation
+from neurosim.engine.program import Clock
 from neurosim.errors import InputError
 
 _ALIGNMENT = 128  # a copy lies in its cache lines as the array does
+_WORTH_A_LAUNCH = 2**20  # elements; the CPU is done with fewer before the GPU has begun, and to the same bits
 _SMALL = 4096  # bytes; an output of this size may be a count, which must start at zero
 
 
@@ -90,3 +92,13 @@ class Mirror(Memory):
             if each.change is not Change.Output:
                 self.fetch(each.array)
                 each.behind = True
+
+    def run_once(self, operation: Operation, work: float) -> None:
+        if work < _WORTH_A_LAUNCH:
+            return super().run_once(operation, work)
+        from neurosim.engine.gpu.runner import GpuRunner
+
+        passing = Mirror()
+        GpuRunner(Clock(1), [operation], passing).run(1, lambda _: None)
+        for key in operation.changes:
+            passing.fetch(operation.given[key])
