@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import quantities as pq
+import zoo
 
 import neurosim as ns
 from neurosim.units import Hz, ms, mV, nS, pA
@@ -52,6 +53,21 @@ def test_set_si_does_what_assignment_does(seed):
         quick.step(20)
         plain.run(2 * ms)
     assert outcome(quick) == outcome(plain)
+
+
+@pytest.mark.parametrize("name", zoo.ALL)
+def test_a_reset_keeps_the_plan_and_equals_one_that_does_not(seed, name):
+    kept, replanned = ns.Network(seed=seed), ns.Network(seed=seed)
+    for net in (kept, replanned):
+        zoo.ALL[name](net)
+        net.run(9 * ms)
+    runner = kept._runner
+    replanned._replan()
+    for net in (kept, replanned):
+        net.reset()
+        net.run(9 * ms)
+    assert kept._runner is runner
+    np.testing.assert_equal(zoo.everything(kept), zoo.everything(replanned))
 
 
 def test_a_parameter_that_is_set_takes_effect_at_once(net):

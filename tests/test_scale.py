@@ -140,7 +140,7 @@ def test_the_profile_names_the_heavy_part(net):
     net.neurons(3000, "hodgkin_huxley", name="heavy")
     net.record_spikes(net.poisson(10, rate=1 * Hz, name="light"))
     net.run(20 * ms)
-    net.reset()  # a new plan must not lose the old one's time
+    net.poisson(1, rate=1 * Hz)  # a new plan must not lose the old one's time
     profile = net.profile()
     assert next(iter(profile.seconds)) == ("heavy", "integration")
     assert profile.bytes["heavy"] > 3000 * 4 * 8

@@ -16,23 +16,19 @@ from neurosim.engine.team import Signal
 from neurosim.units import Hz, ms, second
 
 
-def assert_same(found, expected):
-    assert found.keys() == expected.keys()
-    for key in expected:
-        np.testing.assert_array_equal(found[key], expected[key], err_msg=key)
-
-
 @pytest.mark.parametrize("name", zoo.ALL)
 def test_results_do_not_depend_on_the_threads(seed, name):
     alone = zoo.lived(zoo.ALL[name], seed=seed, threads=1)
     for threads in (2, 5):
-        assert_same(zoo.lived(zoo.ALL[name], seed=seed, threads=threads), alone)
+        np.testing.assert_equal(zoo.lived(zoo.ALL[name], seed=seed, threads=threads), alone)
 
 
 @pytest.mark.parametrize("name", ["sent_ahead", "dense"])
 def test_nor_in_float32_or_on_64_threads(seed, name):
     options = {"seed": seed, "precision": "float32"}
-    assert_same(zoo.lived(zoo.ALL[name], threads=64, **options), zoo.lived(zoo.ALL[name], threads=1, **options))
+    np.testing.assert_equal(
+        zoo.lived(zoo.ALL[name], threads=64, **options), zoo.lived(zoo.ALL[name], threads=1, **options)
+    )
 
 
 def test_one_thread_and_many_take_over_from_each_other(seed):
@@ -43,7 +39,7 @@ def test_one_thread_and_many_take_over_from_each_other(seed):
         for steps in [40, 7, 50, 1, 1, 33, 20, 90]:  # short runs stay on one thread
             net.step(steps)
     assert mixed._runner._teams
-    assert_same(zoo.everything(mixed), zoo.everything(alone))
+    np.testing.assert_equal(zoo.everything(mixed), zoo.everything(alone))
 
 
 def test_buffers_grow_while_threads_run():
@@ -103,7 +99,7 @@ def test_after_ctrl_c_the_run_goes_on_as_if_unbroken(seed):
     assert not [each for each in threading.enumerate() if each.name.startswith("neurosim")]
     broken.step(50)
     whole.run(broken.t - whole.t)
-    assert_same(zoo.everything(broken), zoo.everything(whole))
+    np.testing.assert_equal(zoo.everything(broken), zoo.everything(whole))
 
 
 def test_a_fault_on_any_thread_stops_all():

@@ -41,11 +41,15 @@ class Lookback:
         return arrivals[arrivals >= step], positions[arrivals >= step]
 
     def operation(self, spikes: StepList, due: StepList) -> Operation:
-        fixed = {"since": self._since, "bounds": self._bounds, **spikes.as_spikes(), **due.as_due()}
+        fixed = {"bounds": self._bounds, **spikes.as_spikes(), **due.as_due()}
         fixed |= {"delay": self._longest, "longest": self._longest, "delays": self._delays}
         kernel, steps = ("find_arrivals", self._longest) if self.lists_synapses else ("recall_spikes", 1)
         due.delays = self._delays if self.lists_synapses else None
-        return self._recent.operation(kernel, lambda: fixed | self._recent.arguments(), self._clock, steps)
+
+        def arguments() -> dict[str, Any]:
+            return {**fixed, **self._recent.arguments(), "since": self._since}
+
+        return self._recent.operation(kernel, arguments, self._clock, steps)
 
 
 class Calendar:

@@ -42,5 +42,6 @@ class History:
     def exchanging(self, column: Column) -> Operation:
         """Takes the present value out of the column, and puts the oldest in its place."""
         arguments = {"size": self._size, "rows": self._rows, "lag": len(self._rows), "stride": self._rows.shape[1]}
-        arguments |= {"values": column.data, "begun": self._begun}
-        return Operation(fixed_kernel("exchange_history"), arguments.copy, breadth=self._size)
+        arguments |= {"values": column.data}
+        source = fixed_kernel("exchange_history")
+        return Operation(source, lambda: arguments | {"begun": self._begun}, breadth=self._size)

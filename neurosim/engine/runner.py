@@ -26,7 +26,8 @@ class Runner(ABC):
 
     def __init__(self, clock: Clock, operations: Sequence[Operation]) -> None:
         self._clock = clock
-        self._stale = dict.fromkeys(operations)
+        self._all = dict.fromkeys(operations)
+        self._stale = self._all.copy()
         self._growing = dict.fromkeys(each for each in operations if each.make_room)
         self._readers: dict[object, dict[Operation, None]] = {}
         for each in operations:
@@ -37,6 +38,9 @@ class Runner(ABC):
     def invalidate(self, read: object) -> None:
         """Have the operations that read this column or buffer fetch their arguments again."""
         self._stale.update(self._readers.get(read, ()))
+
+    def invalidate_all(self) -> None:
+        self._stale = self._all.copy()
 
     def run(self, end: int, diagnose: Callable[[bool], None]) -> None:
         """Run until the clock reads `end`. `diagnose` is called when a value may not be finite."""

@@ -307,7 +307,10 @@ class Component(Group):
         for history in self._histories.values():
             history.clear(self._network._clock.step)
         for key, values in self._first_values.items():
-            self._store(key, values, self._user_scope().index("own") if np.ndim(values) else None)
+            if np.ndim(values) or self._columns[key].uniform:
+                self._store(key, values, self._members if np.ndim(values) else None)
+            else:  # in place, wherever it is kept, so that the plan holds
+                self._columns[key].write(values)
 
     def _diagnose(self) -> None:
         """Raise if a variable is not finite, and say what may help."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -51,8 +52,23 @@ class EventDriven:
 
     def settle(self) -> None:
         """Store the true values."""
-        if not self._encoded:
-            return
+        if self._encoded:
+            self._decode()
+            self.projection._network._replan()
+
+    @contextmanager
+    def decoded(self) -> Iterator[None]:
+        """The columns hold true values meanwhile. Unless something else needs a new plan, the old one stays."""
+        encoding, was_encoded = self.encoding, self._encoded
+        if was_encoded:
+            self._decode()
+        try:
+            yield
+        finally:
+            if was_encoded and self.projection._network._runner:
+                self._store_as(encoding)
+
+    def _decode(self) -> None:
         self.projection._network._memory.take()
         scope, columns, encoding = self.projection._scope(), self.projection._columns, self.encoding
         current = encoding.current()
@@ -63,7 +79,6 @@ class EventDriven:
         for key, values in true.items():
             columns[key].write(values)
         self.encoding, self._encoded = Encoding(), False
-        self.projection._network._replan()
 
     def encode(self) -> None:
         projection, scope, definition = self.projection, self.projection._scope(), self.projection._definition
@@ -72,17 +87,19 @@ class EventDriven:
         encoding = Encoding.choose(derivatives, definition.restless, definition.bounds, uniform, scope.evaluate)
         if encoding != self.encoding:
             self.settle()
-        if self._encoded:
-            return
+        if not self._encoded:
+            self.columns[STAMP].replace(np.zeros(len(projection)) if encoding.stamped else 0.0)
+            self._store_as(encoding)
+
+    def _store_as(self, encoding: Encoding) -> None:
+        projection, scope = self.projection, self.projection._scope()
         self.encoding, self._encoded = encoding, True
         for key, (_, rest) in encoding.scaled.items():
             projection._columns[key].data -= scope.evaluate(rest)
         for key, bounds in encoding.bounds.items():
             projection._columns[key].write(scope.evaluate(within(name(key), bounds)))
         for key, column in self.columns.items():
-            column.replace(float(scope.clock.step) if key in (EPOCH, STAMP) else 0.0)
-        if encoding.stamped:
-            self.columns[STAMP].expand()
+            column.write(float(scope.clock.step) if key in (EPOCH, STAMP) else 0.0)
 
     def operations(self) -> Scheduled:
         projection, encoding, scope = self.projection, self.encoding, self.projection._scope()

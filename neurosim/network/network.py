@@ -256,7 +256,8 @@ class Network:
         for component in self._components:
             component._reset()
         self._inboxes.clear()
-        self._replan()
+        if self._runner:
+            self._runner.invalidate_all()
 
     def profile(self) -> Profile:
         """Where the time of all runs so far has gone, and where the memory is. Print it, or read its tables."""

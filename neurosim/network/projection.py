@@ -300,7 +300,8 @@ class Projection(Component):
         return order is not None
 
     def _reset(self) -> None:
-        super()._reset()
+        with self._lazy.decoded():
+            super()._reset()
         self._wiring.drop_spikes()
 
     # Work
