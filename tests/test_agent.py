@@ -236,3 +236,15 @@ def test_a_bad_answer_leaves_the_weights(seed, part, value, message):
 def test_mistakes_are_named(net, mistake, message):
     with pytest.raises(ns.InputError, match=message):
         mistake(net, Scripted(Discrete(2), Discrete(2)))
+
+
+@pytest.mark.parametrize("kind", [ns.rl.QLearning, ns.rl.SpikingActorCritic])
+def test_an_agent_starts_afresh_after_another_has_used_its_environment(seed, kind):
+    env = gymnasium.make("CliffWalking-v1")
+    first, second = kind(env, seed=seed), ns.rl.Sarsa(env, seed=seed)
+    for _ in range(5):
+        first.train(steps=7)
+        second.train(steps=30)
+        assert first.train(steps=1, record=True).observations[0] == 36  # the start
+    with pytest.raises(ns.InputError, match="unknown setting"):
+        first.epsilon = 0

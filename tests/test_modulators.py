@@ -169,3 +169,24 @@ def test_a_subexpression_sees_a_reward_at_once(net):
 def test_mistakes_are_named(net, mistake, message):
     with pytest.raises(ns.InputError, match=message):
         mistake(net, net.poisson(2, rate=1 * Hz))
+
+
+def test_statements_on_a_modulator_give_the_area_that_add_does():
+    net = ns.Network(dt=1 * ms)
+    dopamine, synapses = paired(net, ns.SynapseModel("dw/dt = modulator/ms : 1 (event-driven)"), tau=1 * ms)
+    dopamine.every(100 * ms, "level += 1")
+    assert ns.validate(net, 5 * ms).verdict == "same"
+    net.step(50)
+    assert synapses.w[0] == pytest.approx(1)
+
+
+def test_bounds_take_units_and_are_checked_before_they_clip(net):
+    rule = ns.SynapseModel("dw/dt = pA/ms : amp", bounds={"w": (-np.inf * pA, "most")}, parameters={"most": 2 * pA})
+    synapses = net.connect(source := net.poisson(1, rate=0 * Hz), source, rule)
+    crossed = net.connect(source, source, ns.SynapseModel("dw/dt = 0*Hz : 1\nmost : 1", bounds={"w": (0, "most")}))
+    net.run(5 * ms)
+    assert synapses.w[0] / pA == pytest.approx(2)
+    crossed.most = -1
+    with pytest.raises(ns.InputError, match="lower bound"):
+        net.step()
+    assert crossed.w[0] == 0

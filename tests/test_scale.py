@@ -92,7 +92,7 @@ def test_what_cannot_fit_is_refused_before_it_is_allocated(net, monkeypatch):
     tracemalloc.stop()
 
 
-@pytest.mark.parametrize("change", ["nothing", "w", "scale", "delay", "reader", "plasticity", "reset"])
+@pytest.mark.parametrize("change", ["nothing", "w", "normalize", "scale", "delay", "reader", "plasticity", "reset"])
 def test_input_that_is_sent_ahead_cannot_be_told_from_other(seed, change):
     """The expected totals are summed by hand from the spikes, with the weight that holds at the arrival."""
     rng, net = np.random.default_rng(seed), ns.Network(dt=1 * ms)
@@ -106,6 +106,9 @@ def test_input_that_is_sent_ahead_cannot_be_told_from_other(seed, change):
     later_w, later_delay = w.copy(), delay.copy()
     if change == "w":
         first.w = later_w[0] = rng.random((5, 4))
+    elif change == "normalize":
+        first.normalize(7)
+        later_w[0] *= 7 / w[0].sum(axis=0)
     elif change == "scale":
         first.scale, later_w[0] = 3, 3 * w[0]
     elif change == "delay":
@@ -127,6 +130,19 @@ def test_input_that_is_sent_ahead_cannot_be_told_from_other(seed, change):
             when = step + (delay if step < 10 else later_delay)[n, i, j]
             arrivals[when, j] += (w if when < 10 else later_w)[n, i, j] * (change != "reset" or step >= 10)
     assert course.x == pytest.approx(arrivals.cumsum(axis=0)[9:40], abs=1e-12)
+
+
+def test_draws_in_synapses_do_not_depend_on_other_projections(seed):
+    draws = []
+    for longest in (1 * ms, 10 * second):
+        net = ns.Network(seed=seed)
+        source, cells = net.poisson(1, rate=0 * Hz), net.neurons(3, ns.NeuronModel("u : 1"))
+        synapses = net.connect(source, cells, ns.SynapseModel("x : 1", on_pre="u += 1"), delay=[3, 2, 1] * ms)
+        synapses.every(1 * ms, "x = rand()")
+        net.connect(source, cells, target="u", delay=np.arange(3) * longest)
+        net.step()
+        draws.append(synapses.x.tolist())
+    assert draws[0] == draws[1]
 
 
 def test_a_cut_normal_is_drawn_again(net):

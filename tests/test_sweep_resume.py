@@ -110,6 +110,19 @@ def test_the_user_s_modules_count_as_they_are_in_memory(tmp_path):
     assert swept(point, x=5) == ([32], 0)
 
 
+def test_a_module_that_is_passed_on_and_a_file_that_appears_count(tmp_path):
+    (tmp_path / "lab.py").write_text("GAIN = 2")
+    lab, wanted = importlib.import_module("lab"), tmp_path / "wanted.txt"
+
+    def point():
+        return vars(lab)["GAIN"] + 100 * wanted.exists()
+
+    lab.GAIN = 3
+    assert swept(point) == ([3], 0)
+    wanted.touch()
+    assert swept(point) == ([103], 0)
+
+
 def test_files_that_a_point_reads_or_imports_count(tmp_path):
     model = 'kind = "neuron"\nequations = "dv/dt = -v / tau : 1"\n[parameters]\ntau = "1 second"\n'
     (tmp_path / "cell.toml").write_text(model)

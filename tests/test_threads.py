@@ -3,6 +3,9 @@
 import _thread
 import multiprocessing
 import os
+import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -100,6 +103,32 @@ def test_after_ctrl_c_the_run_goes_on_as_if_unbroken(seed):
     broken.step(50)
     whole.run(broken.t - whole.t)
     np.testing.assert_equal(zoo.everything(broken), zoo.everything(whole))
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+def test_an_exception_from_any_signal_leaves_a_whole_step():
+    code = """
+import signal, neurosim as ns
+net = ns.Network(threads=2)
+cells = net.neurons(256, ns.NeuronModel("dx/dt = 1/dt : 1"))
+net.step(40)
+signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+signal.setitimer(signal.ITIMER_REAL, 0.05)
+try:
+    net.step(10**12)
+except ZeroDivisionError:
+    assert set(cells.x.round()) == {round(net.t / net.dt)}
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
+def test_a_run_goes_on_where_no_thread_can_be_started(seed, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    expected = spikes_of(seed)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert spikes_of(seed) == expected
 
 
 def test_a_fault_on_any_thread_stops_all():

@@ -10,6 +10,7 @@ from neurosim.engine.program import Clock
 
 # Brian2 sorts by slot, then by order. Objects of one band count up from its start.
 _BANDS = {
+    "modulator statements": ("before_start", 0),
     "hold": ("before_start", 1),
     "neuron statements": ("start", 1),
     "samples": ("start", 2),

@@ -23,6 +23,7 @@ from neurosim.language.expression import Updates
 from neurosim.language.parser import Statement
 from neurosim.network.component import Component
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
+from neurosim.network.modulator import Modulator
 from neurosim.network.network import Network
 from neurosim.network.population import Neurons, Population
 from neurosim.network.projection import Projection
@@ -104,7 +105,7 @@ class Export:
         self.assembly.make(
             sheet, lambda: b2.NeuronGroup(len(population), sheet.equations, namespace=namespace, **options)
         )
-        self._routines(sheet, "neuron statements")
+        self._routines(sheet, "modulator statements" if isinstance(population, Modulator) else "neuron statements")
 
     def _synapses(self, sheet: Sheet, i: Any, j: Any, **options: Any) -> None:
         def make() -> Any:

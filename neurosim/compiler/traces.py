@@ -37,6 +37,7 @@ EPOCH, STAMP = "_epoch", "_updated"  # steps: one for the projection, and one fo
 _SLOWEST_RATE = 1e-3  # hertz; slower, and a resting value of drive/rate would swallow the variable's digits
 _MAX_DECAY = 200  # e-folds between epochs; stored values then stay within 1e87 of true ones
 _MAX_ACCRUING_DECAY = 6  # each e-fold costs an accrued variable a factor of e in rounding error
+_LONGEST_ACCRUAL = 5  # seconds; without decay, a large past integral would swallow a small present one
 
 
 class Accrual(NamedTuple):
@@ -104,7 +105,8 @@ class Encoding:
         """The longest time for which values can stay as they are stored."""
         limits = [(rate, _MAX_DECAY) for rate, _ in self.scaled.values()]
         limits += [(each.rate, _MAX_ACCRUING_DECAY) for each in self.accrued.values()]
-        return min([1e9, *(decay / abs(value(rate)) for rate, decay in limits if abs(value(rate)) > 0)])
+        longest = _LONGEST_ACCRUAL if self.accrued else 1e9
+        return min([longest, *(decay / abs(value(rate)) for rate, decay in limits if abs(value(rate)) > 0)])
 
     def decay(self, key: str) -> Expr:
         """The factor by which a scaled variable has decayed since the epoch."""

@@ -54,13 +54,17 @@ def index_table(indices: np.ndarray, limit: int) -> np.ndarray:
     return padded(len(indices), index_type(limit), indices)[: len(indices)]
 
 
+def with_overhang(array: np.ndarray) -> np.ndarray:
+    """The array if it is part of a padded one, or else a copy that is."""
+    owner, end = root_of(array), array.ctypes.data + array.nbytes + _OVERHANG * array.itemsize
+    roomy = array.flags.c_contiguous and end <= owner.ctypes.data + owner.nbytes
+    return array if roomy else padded(len(array), array.dtype, array)[: len(array)]
+
+
 def readable_ahead(table: np.ndarray) -> np.ndarray:
     """An index table as kernels need it: of a type that they know, and padded."""
-    owner, end = table.base, table.ctypes.data + table.nbytes + _OVERHANG * table.itemsize
-    roomy = isinstance(owner, np.ndarray) and end <= owner.ctypes.data + owner.nbytes
-    if not (roomy and table.flags.c_contiguous and table.dtype in (np.uint16, np.int32)):
-        table = index_table(table, int(table.max(initial=0)) + 1)
-    return table
+    known = table.dtype in (np.uint16, np.int32)
+    return with_overhang(table) if known else index_table(table, int(table.max(initial=0)) + 1)
 
 
 def power_of_two(at_least: int) -> int:

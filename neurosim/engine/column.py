@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.engine.arrays import padded, permuted
+from neurosim.engine.arrays import padded, permuted, with_overhang
 
 # Where the elements of a loop find their values: at their own position, in a range, or at listed indices.
 Index = range | np.ndarray | None
@@ -69,9 +69,9 @@ class Column:
 
     @classmethod
     def wrapping(cls, array: np.ndarray) -> "Column":
-        """A padded array, as it is."""
+        """An array of any type, which is not copied if it is padded."""
         column = cls(len(array), dtype=array.dtype)
-        column.uniform, column.data = False, array
+        column.uniform, column.data = False, with_overhang(array)
         return column
 
     def replace(self, values: Any) -> None:

@@ -13,12 +13,13 @@ from neurosim.engine.arrays import counters
 from neurosim.engine.operation import NEVER, Operation
 from neurosim.engine.pace import Pace
 from neurosim.engine.program import Clock, Program
-from neurosim.engine.team import Team
+from neurosim.engine.team import NoThreads, Team
 from neurosim.progress import Progress
 
 # However many steps were planned, the loop returns after this many ticks of the cycle counter, so that
 # Ctrl-C and the progress bar get their turn. That is some 30 ms on x86.
 _PATIENCE = 80_000_000
+_SIGNALS = tuple(signal.Signals)
 
 
 class Runner(ABC):
@@ -71,10 +72,10 @@ class Runner(ABC):
         return self._clock.step >= end
 
     def _refresh(self) -> None:
-        for each in self._stale:
-            if each.make_room:
-                with interrupts_deferred():
-                    each.make_room()
+        if growing := [each.make_room for each in self._stale if each.make_room]:
+            with interrupts_deferred():
+                for make_room in growing:
+                    make_room()
         self._bind(self._stale)
         self._stale = {}
 
@@ -118,9 +119,13 @@ class CpuRunner(Runner):
                 self._teams[threads] = Team(self._clock, self._operations, threads)
             self._teams[threads].prepare()
             started = time.perf_counter()
-            with interrupts_deferred():
-                status = self._teams[threads].run(end, _PATIENCE)
-                self._program.resume()
+            try:
+                with interrupts_deferred():
+                    status = self._teams[threads].run(end, _PATIENCE)
+                    self._program.resume()
+            except NoThreads:
+                self._pace.asked = self._pace.threads = 1
+                return 0
         seconds = time.perf_counter() - started
         self._seconds += seconds
         self._pace.note(threads, self._clock.step - step, seconds)
@@ -135,15 +140,16 @@ class CpuRunner(Runner):
 
 @contextmanager
 def interrupts_deferred() -> Iterator[None]:
-    """Hold back Ctrl-C while several arrays must change together."""
-    if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
-        yield
-        return
-    received = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    """Hold back Ctrl-C, and any other signal whose handler could raise, while several arrays must change together."""
+    numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    received: list[int] = []
     try:
+        for number in handlers:
+            signal.signal(number, lambda number, _: received.append(number))
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
-        if received:
-            signal.raise_signal(signal.SIGINT)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for each in received:
+            signal.raise_signal(each)

@@ -21,6 +21,10 @@ _LARGEST_PARTED = 2**17  # bytes for each thread; in a larger share, the lines a
 _Copies = tuple[np.ndarray, list[np.ndarray]]  # an array, and one for each thread but the first
 
 
+class NoThreads(Exception):
+    """The process may start no more, or Python is shutting down. No step has been run."""
+
+
 class Signal(NamedTuple):
     """A thread arrives; or with a `lag`, it waits for the others."""
 
@@ -132,7 +136,7 @@ class Team:
                 others = [pool.submit(work, program) for program in self._programs[1:]]
             except RuntimeError:
                 started.abort()
-                raise
+                raise NoThreads from None
             statuses = [work(self._programs[0]), *(each.result() for each in others)]
         for part, copy in self._parts():
             part[:] = copy

@@ -231,9 +231,11 @@ class Definition:
 
     @functools.cached_property  # asked whenever a value is set
     def scheduling(self) -> frozenset[str]:
-        """The parameters that give waits, lags and intervals."""
+        """The parameters that give waits, lags, intervals and bounds."""
         lags, intervals = (each.lag for each in self.delayed.values()), (each.interval for each in self.periodic)
-        return names_in([*self.waits.values(), *lags, *intervals])
+        return names_in(
+            [*self.waits.values(), *lags, *intervals, *(each for pair in self.bounds.values() for each in pair)]
+        )
 
     def variable(self, identifier: str) -> Variable | None:
         return self.variables.get(identifier) or self.foreign.get(identifier)

@@ -264,9 +264,9 @@ class SynapseModel(Model):
         if key not in stored:
             raise unknown("variable in bounds:", key, stored)
         with concerning(f"the bounds of {key}"):
-            if not isinstance(pair, list | tuple) or [type(each) in (str, int, float) for each in pair] != [True] * 2:
-                raise InputError("expected two plain numbers or texts, such as (0, 'w_max') or ('0 nS', '1 nS')")
-            return parse_constant(str(pair[0])), parse_constant(str(pair[1]))
+            if not isinstance(pair, list | tuple) or len(pair) != 2:
+                raise InputError("expected two values or parameters' names, such as (0, 'w_max')")
+            return _bound(pair[0]), _bound(pair[1])
 
     @property
     def is_modulated(self) -> bool:
@@ -344,6 +344,15 @@ def _timed_blocks(table: Mapping[str, str] | None, label: str) -> list[tuple[Exp
         if not isinstance(table, Mapping | None) or not all(isinstance(key, str) for key in table or {}):
             raise InputError("it must map times, as text such as '10 ms' or a parameter's name, to statements")
         return [(parse_constant(key), parse_statements(text, f"{label} {key}")) for key, text in (table or {}).items()]
+
+
+def _bound(value: Any) -> Expr:
+    if isinstance(value, str):
+        return parse_constant(value)
+    magnitude, dimension = split(value)
+    if magnitude.ndim or magnitude != magnitude:
+        raise InputError("a bound is one number; for one in each synapse, name a parameter")
+    return parse_constant(f"{float(magnitude)} * ({dimension})" if dimension else str(float(magnitude)))
 
 
 def _quantity(value: Any) -> Any:

@@ -105,7 +105,7 @@ class EventDriven:
         projection, encoding, scope = self.projection, self.encoding, self.projection._scope()
         if not len(projection):
             return
-        if encoding.scaled:
+        if encoding.scaled or encoding.accrued:
             yield from ((Phase.RENEW, each) for each in self._renewal())
         if encoding.stepped:
             yield Phase.ACCRUE, scope.operation(encoding.applied_to(Work(writes=encoding.stepped)))

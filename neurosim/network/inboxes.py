@@ -114,6 +114,9 @@ def _sent_ahead(projection: Projection) -> Work | None:
         return None
     if definition.derivatives or definition.summed:  # they may have the synapses sorted by target
         return None
+    blocks = [definition.each_step, *definition.blocks.values(), *(each.block for each in projection._routines)]
+    if any(contains(statement.operand, RANDOM) for block in blocks for statement in block):
+        return None  # draws follow the order in which synapses are stored, so that must not depend on this choice
     plain = projection._work(definition.blocks["pre"])
     if plain.writes or not plain.increments:
         return None
@@ -121,7 +124,7 @@ def _sent_ahead(projection: Projection) -> Work | None:
         return None
     work = projection._work(definition.blocks["pre"], postponed=plain.increments, wait=name(WAIT))
     steady = _inputs(work) <= projection._scope().fixed(_inputs(work), [None, "own", "pre", "post"])
-    return work if steady and not any(contains(each, RANDOM) for each in work.expressions) else None
+    return work if steady else None
 
 
 def _inputs(work: Work) -> frozenset[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neurosim.engine.operation import Phase
 from neurosim.errors import InputError, concerning
 from neurosim.language.equations import Variable
 from neurosim.language.models import NeuronModel
@@ -36,6 +37,7 @@ class Modulator(Population):
     """
 
     _KIND = "modulator"
+    _ROUTINE_PHASE = Phase.RENEW  # before the mean is taken, as with `add`
 
     def __init__(self, network: Network, name: str, tau: Any) -> None:
         super().__init__(network, name, 1, _model(tau is not None), {} if tau is None else {"tau": tau})
@@ -43,7 +45,7 @@ class Modulator(Population):
 
     def add(self, amount: float) -> None:
         """Add to the level, from the next step on."""
-        if not isinstance(amount, float | int) or not math.isfinite(amount):
+        if not isinstance(amount, float) or not math.isfinite(amount):
             with concerning(f"{self}.add"):
                 amount = scalar_in_si(amount, DIMENSIONLESS)
         if not self._first_values:

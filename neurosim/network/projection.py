@@ -209,6 +209,7 @@ class Projection(Component):
         for reader in self._columns["w"].lazy_readers:
             reader.settle()
         self._columns["w"].expand()
+        self._columns["w"].version += 1
         self._sort(self._wiring.leading)
         for operation in normalization.operations(frozen=()):
             operation.bind()

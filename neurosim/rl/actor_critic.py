@@ -167,7 +167,10 @@ def _typical_rates(encoder: Any, space: Any) -> np.ndarray:
     if not callable(encoder) or not isinstance(space, spaces.Space):
         raise InputError(f"the encoder must be a code or a function for the observation space, not {encoder!r:.80}")
     if isinstance(space, spaces.Box) and space.dtype.kind == "f":
-        low, high = (np.where(np.abs(end) <= LARGEST, end, np.copysign(np.inf, end)) for end in (space.low, space.high))
+        low, high = (
+            np.where(np.abs(end, dtype=float) <= LARGEST, end, np.copysign(np.inf, end))
+            for end in (space.low, space.high)
+        )
         space = spaces.Box(low, high, dtype=space.dtype.type)
     space = copy.deepcopy(space)
     space.seed(0)

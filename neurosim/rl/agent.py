@@ -12,13 +12,14 @@ from neurosim.network.arguments import period_in_steps, whole_number
 from neurosim.network.modulator import Modulator
 from neurosim.network.network import Network
 from neurosim.network.population import Neurons
+from neurosim.network.recorders import SpikeRecorder
 from neurosim.progress import Progress
-from neurosim.rl.checks import LARGEST, Setting, finite_array, number, truth
+from neurosim.rl.checks import LARGEST, Setting, Settings, finite_array, next_turn, number, truth
 from neurosim.rl.loop import UNLIMITED, History
 from neurosim.units import second
 
 
-class SpikingAgent:
+class SpikingAgent(Settings):
     """Lets your own network act. In each round it sees an observation for one `window`, and its spikes choose.
 
     A reward reaches the modulator as the next round begins. An episode starts with `net.reset()`, and closes with a
@@ -39,6 +40,15 @@ class SpikingAgent:
     """
 
     reward_scale = Setting(number, -LARGEST, LARGEST)
+    net: Network
+    inputs: Neurons
+    cells: Neurons
+    modulator: Modulator
+    spikes: SpikeRecorder
+    encoder: Callable[[Any], Any]
+    decoder: Callable[[np.ndarray, np.random.Generator], Any]
+    episodes: int
+    steps: int
 
     def __init__(
         self,
@@ -53,10 +63,10 @@ class SpikingAgent:
         closing: Any = None,
         reward_scale: float = 1.0,
     ) -> None:
-        observations, actions = spaces_of(env)
+        self._spaces = observations, actions = spaces_of(env)
         if not isinstance(modulator, Modulator):
             raise InputError(f"modulator must be what net.modulator() gives, not {modulator!r:.80}")
-        self.net: Network = modulator._network
+        self.net = modulator._network
         _check_code(encoder, "encoder", observations, self.net._mine(inputs, Neurons, "inputs"))
         _check_code(decoder, "decoder", actions, self.net._mine(cells, Neurons, "cells"))
         inputs._settable("rate")
@@ -66,14 +76,25 @@ class SpikingAgent:
         with concerning("closing"):
             self._closing = self._window if closing is None else period_in_steps(closing, dt)
         self.reward_scale, self._reward_gain = reward_scale, 1.0
-        self.env, self.inputs, self.cells, self.modulator = env, inputs, cells, modulator
+        self.inputs, self.cells, self.modulator = inputs, cells, modulator
         self.encoder, self.decoder = encoder, decoder
         self.spikes = self.net.record_spikes(cells)
         self.episodes = self.steps = 0
         self._rng = np.random.default_rng(self.net.seed)
-        self._env_seed: int | None = int(self._rng.integers(2**32))
         self._silence = np.zeros(len(inputs))
-        self._in_episode = False
+        self.env = env
+
+    @property
+    def env(self) -> Any:
+        """The environment. Another with the same spaces can take its place; it is seeded, and a new episode begins."""
+        return self._env
+
+    @env.setter
+    def env(self, env: Any) -> None:
+        if spaces_of(env) != self._spaces:
+            raise InputError(f"the environment must have the spaces {self._spaces}, not {spaces_of(env)}")
+        self._env, self._turn, self._in_episode = env, 0, False
+        self._env_seed: int | None = int(self._rng.integers(2**32))
         self._unfinished: tuple[Any, Any, float, int] | None = None  # observation, action, return and length
 
     def begin(self, observation: Any) -> Any:
@@ -134,7 +155,8 @@ class SpikingAgent:
         lengths: list[int] = []
         log, taken = [], 0
         # If anything fails, the environment may be a step ahead of the network, so the episode is given up.
-        state, self._unfinished = self._unfinished, None
+        expected, self._turn = self._turn + 1, next_turn(self.env)
+        state, self._unfinished = self._unfinished if self._turn == expected else None, None
         with Progress("playing", 1) as progress:
             while len(returns) < episodes and taken < steps:
                 seen, action, earned, length = state or self._new_episode()

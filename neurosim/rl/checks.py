@@ -1,5 +1,7 @@
 """Checks of the numbers, arrays and spaces that users pass."""
 
+import functools
+import inspect
 import math
 import numbers
 from collections.abc import Callable
@@ -8,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from neurosim.errors import InputError
+from neurosim.errors import InputError, unknown
 
 LARGEST = 1e30  # of rewards, observations and features, so that their products cannot overflow
 
@@ -27,6 +29,29 @@ class Setting:
 
     def __set__(self, owner: Any, value: Any) -> None:
         vars(owner)[self._name] = self._check(value, self._name, *self._limits)
+
+
+class Settings:
+    """Refuses an attribute that the class does not declare, because setting it would have no effect."""
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        kind: Any = type(self)
+        if key[0] != "_" and key not in _declared(kind) and kind.__module__.startswith(__package__):
+            raise unknown(f"setting of {kind.__name__}:", key, _declared(kind))
+        super().__setattr__(key, value)
+
+
+@functools.cache
+def _declared(kind: Any) -> set[str]:
+    settable = {key for key, each in inspect.getmembers_static(kind) if hasattr(each, "__set__")}
+    return settable.union(*map(inspect.get_annotations, kind.__mro__))
+
+
+def next_turn(env: Any) -> int:
+    """Counts the calls in which agents use an environment. One that has missed a turn must begin a new episode."""
+    inner = env.unwrapped
+    inner._neurosim_turns = getattr(inner, "_neurosim_turns", 0) + 1
+    return inner._neurosim_turns
 
 
 def truth(value: Any, what: str) -> bool:
@@ -53,7 +78,7 @@ def positive(value: Any, what: str) -> float:
 def finite_array(value: Any, what: str, *shapes: tuple[int | str, ...]) -> np.ndarray:
     """A copy as floats, in one of the shapes if any are given. A word in a shape stands for any length."""
     try:
-        array = np.array(value, float, order="C")
+        array = np.asarray(value).astype(float, order="C", casting="same_kind")
     except (TypeError, ValueError):
         raise InputError(f"{what} must be an array of numbers, not {value!r:.80}") from None
     if shapes and not any(_fits(array.shape, shape) for shape in shapes):

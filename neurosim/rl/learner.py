@@ -8,7 +8,7 @@ import numpy as np
 
 from neurosim.errors import InputError
 from neurosim.network.arguments import drawn_seed, whole_number
-from neurosim.rl.checks import LARGEST, Setting, discrete, number, truth
+from neurosim.rl.checks import LARGEST, Setting, Settings, discrete, next_turn, number, truth
 from neurosim.rl.environment import Environment
 from neurosim.rl.features import encoder_for
 from neurosim.rl.foreign import runs_compiled
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from neurosim.primitives.random import rand
 
 
-class Learner(Part):
+class Learner(Part, Settings):
     """Base of the algorithms.
 
     The compiled loop calls `_forget()` as an episode begins, `_act(seen, row)` for an action, and `_learn(...)` after
@@ -30,6 +30,7 @@ class Learner(Part):
 
     alpha = Setting(number, 0, LARGEST)
     gamma = Setting(number, 0, 1)
+    seed: int
     _policy: Policy
 
     def __init__(self, env: Any, features: Any, alpha: float, gamma: float, seed: int | None) -> None:
@@ -54,6 +55,7 @@ class Learner(Part):
         self._match_spaces(env)
         self._env = (env,)  # in a tuple, because the loop decides whether it is a part of the kernel
         self._env_seed: int | None = int(self._rng.integers(2**32))
+        self._turn = 0
         self._env_clock: list[int] | None = None
         self._place[ACTION] = -1
 
@@ -108,7 +110,8 @@ class Learner(Part):
 
     def _run(self, loop: Loop) -> History:
         self._match_spaces(self.env)
-        if self._read_env_clock() != self._env_clock:  # someone else has used the environment
+        expected, self._turn = self._turn + 1, next_turn(self.env)
+        if self._turn != expected or self._read_env_clock() != self._env_clock:  # someone else has used the environment
             self._place[ACTION] = -1
         if self._env_seed is not None and self.compiled:
             gymnasium.Env.reset(self.env, seed=self._env_seed)  # only seeds it; the loop begins the episode

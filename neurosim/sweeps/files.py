@@ -75,31 +75,43 @@ class Inputs:
         self._thread = threading.local()
         _installed_folders()  # finding them reads files
         sys.addaudithook(self._hear)
+        stat = os.stat
 
-    def note(self, path: str) -> None:
+        @functools.wraps(stat)
+        def noting_absence(path: Any, **options: Any) -> Any:  # `os.path.exists` raises no audit event
+            try:
+                return stat(path, **options)
+            except FileNotFoundError:
+                self._hear("open", (path, "r", os.O_RDONLY))
+                raise
+
+        os.stat = noting_absence
+
+    def note(self, path: str, unless_a_folder: bool = False) -> None:
         if path in self._written or is_installed(path) or path.endswith(".kernel"):
             return
         self._thread.is_hashing = True
         try:
-            self.digests[path] = file_digest(path)
+            if not (unless_a_folder and os.path.isdir(path)):
+                self.digests[path] = file_digest(path)
         finally:
             self._thread.is_hashing = False
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "os.listdir", "os.scandir") or getattr(self._thread, "is_hashing", False):
+        if event not in ("open", "os.mkdir", "os.listdir", "os.scandir") or getattr(self._thread, "is_hashing", False):
             return
         if not isinstance(arguments[0], str | bytes | os.PathLike):
             return
         path = os.path.abspath(os.fsdecode(arguments[0]))
-        if event != "open":
+        if event in ("os.listdir", "os.scandir"):
             if path not in sys.path:  # which every import lists
                 self.note(path)
-        elif arguments[2] & _WRITING:
+        elif event == "os.mkdir" or arguments[2] & _WRITING:
             for output in (path, os.path.dirname(path)):
                 self._written.add(output)
                 self.digests.pop(output, None)
         elif path.endswith(".pyc") and not is_installed(path):
             # Python then reads the source. Bytecode would hide it, and misses an edit within the same second.
             raise FileNotFoundError(path)
-        elif not os.path.isdir(path):
-            self.note(path)
+        else:
+            self.note(path, unless_a_folder=True)

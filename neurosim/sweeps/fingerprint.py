@@ -119,9 +119,12 @@ class Fingerprints:
         attributes = {each.argval for each in steps if each.opname in ("LOAD_ATTR", "LOAD_METHOD")}
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()]
         reached, in_modules = [*used.values(), *closure, *defaults], {}
+        reached += [sys.modules.get(each.argval) for each in steps if each.opname == "IMPORT_NAME"]
         for each in reached:  # grows, to follow package.module.name
             if isinstance(each, ModuleType) and each.__name__ not in in_modules and not self._version(each.__name__):
-                in_modules[each.__name__] = self._read(vars(each), attributes, each.__name__ != "__main__")
+                # A module can be passed on, or read by getattr, so all its data count.
+                data = {key for key, value in vars(each).items() if not key.startswith("__") and _is_data(value)}
+                in_modules[each.__name__] = self._read(vars(each), attributes | data, each.__name__ != "__main__")
                 reached += in_modules[each.__name__].values()
         return code, defaults, closure, used, in_modules, vars(function)
 
@@ -151,6 +154,12 @@ class Fingerprints:
 def resolved(owner: Any, dotted_name: str) -> Any:
     """The attribute, or None if there is none; the owner itself for an empty name."""
     return reduce(lambda each, name: getattr(each, name, None), filter(None, dotted_name.split(".")), owner)
+
+
+def _is_data(value: Any) -> bool:
+    if type(value) in (tuple, list, set, frozenset, dict):
+        return all(map(_is_data, value.values() if type(value) is dict else value))
+    return isinstance(value, (*_PLAIN, np.generic, np.ndarray))
 
 
 def _hashed(text: str) -> str:
