@@ -37,11 +37,13 @@ def compare(names, precision, scales):
 
 
 def microcircuit(precision):
-    found = measure("neurosim", "microcircuit", device="cuda", precision=precision, seconds=10)
-    print(
-        f"`microcircuit` in {precision}: {found['loop'] / 10:.3f} s for each second, over 10 s "
-        f"at {found['rate']:.2f} Hz. Building and compiling take {found['build']:.1f} s."
-    )
+    for name in ("microcircuit", "microcircuit_current"):
+        found = measure("neurosim", name, device="cuda", precision=precision, seconds=10)
+        print(
+            f"`{name}` in {precision}: {found['loop'] / 10:.3f} s for each second, over 10 s at {found['rate']:.2f} Hz. "
+            f"Building and compiling take {found['build']:.1f} s.",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -31,13 +31,14 @@ def in_neurosim(given):
     import neurosim as ns
     from neurosim.units import Hz, ms, second
 
-    if given.name == "microcircuit":
+    if given.name.startswith("microcircuit"):
         from neurosim.protocols import microcircuit
 
     def build():
         net = ns.Network(seed=1, threads=given.threads, precision=given.precision, device=given.device)
-        if given.name == "microcircuit":
-            groups, duration = microcircuit.build(net, microcircuit.Parameters(given.scale)), 1 * second
+        if given.name.startswith("microcircuit"):
+            parameters = microcircuit.Parameters(given.scale, poisson=given.name != "microcircuit_current")
+            groups, duration = microcircuit.build(net, parameters), 1 * second
         else:
             *groups, duration = networks.ALL[given.name](net, given.scale)
         recorders = [net.record_spikes(cells) for cells in groups if given.name not in networks.RATES]

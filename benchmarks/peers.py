@@ -59,7 +59,7 @@ def _nest_microcircuit(nest, scale):
     return sum(populations[1:], populations[0]), 1
 
 
-_NEST = {"coba": _nest_coba, "brunel_stdp": _nest_brunel_stdp, "microcircuit": _nest_microcircuit}
+_NEST = {"coba": _nest_coba, "brunel_stdp": _nest_brunel_stdp, "microcircuit_current": _nest_microcircuit}
 
 
 def in_nest(name, scale, threads, seconds):

@@ -57,6 +57,7 @@ _HEAD = "| Simulator | Threads | Building, s | Loop, s | Rate, Hz | Peak, GB | L
 def microcircuit(given):
     print(_HEAD)
     _beside_peers("microcircuit", ("float64", "float32"), scale=given.scale)
+    _beside_peers("microcircuit_current", scale=given.scale)  # NEST is quicker without Poisson sources
 
 
 def others(given):

@@ -2,11 +2,11 @@
 
 Potjans & Diesmann 2014, Cereb Cortex 24:785. 77,169 integrate-and-fire cells in four layers have 299 million
 synapses, each with its own weight and delay. The populations' spontaneous rates are compared with those of
-the model's reference implementation (INM-6/microcircuit-PD14-model), which gives the background as its mean
-current; `poisson` gives it as spikes, as the paper does.
+the model's reference implementation (INM-6/microcircuit-PD14-model). The background input is Poisson spikes, as in
+the paper. Without `poisson` it is their mean current, which moves some rates by up to a tenth.
 
-`scale` multiplies the cells and keeps the inputs of each. Fewer cells share more of their inputs, so below
-about a half they synchronise, and the rates leave the reference. The full network needs 3.5 GB.
+`scale` multiplies the cells and keeps the inputs of each. Fewer cells share more of their inputs, so the rates of a
+much smaller network leave the reference. The full one needs 3.5 GB, or 2.3 GB in float32.
 """
 
 from typing import Any, NamedTuple
@@ -42,7 +42,7 @@ WARM_UP = 500 * ms
 class Parameters(NamedTuple):
     scale: float = 1.0
     duration: Quantity = 1 * second
-    poisson: bool = False
+    poisson: bool = True
 
 
 def weight(target: int, source: int) -> Quantity:
