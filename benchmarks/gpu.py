@@ -40,7 +40,7 @@ def microcircuit(precision):
     for name in ("microcircuit", "microcircuit_current"):
         found = measure("neurosim", name, device="cuda", precision=precision, seconds=10)
         print(
-            f"`{name}` in {precision}: {found['loop'] / 10:.3f} s for each second, over 10 s at {found['rate']:.2f} Hz. "
+            f"`{name}` in {precision}: {found['loop'] / 10:.3f} s a second, over 10 s at {found['rate']:.2f} Hz. "
             f"Building and compiling take {found['build']:.1f} s.",
             flush=True,
         )

@@ -43,7 +43,7 @@ def _row(label, found, ours):
 
 
 def _beside_peers(name, precisions=("float64",), **options):
-    ours = [measure("neurosim", name, precision=each, cold=False, **options) for each in precisions]
+    ours = [measure("neurosim", name, precision=each, cold=False, repeats=2, **options) for each in precisions]
     for precision, found in zip(precisions, ours, strict=True):
         _row(f"`{name}`: neurosim, {precision},", found, ours[0])
     for peer, module in peers.MODULES.items():
