@@ -464,6 +464,7 @@ NETWORKS = {
         each.__name__: each
         for each in (triplet_rule, voltage_rule, calcium_rule, dopamine, rate_dense, rate_sparse, rate_plastic)
     },
+    "dopamine_1ms": dopamine,
     "coba_delays": lambda scale: coba(scale, delay=_MIXED),
     "triplet_delays": lambda scale: triplet(scale, delay=_MIXED),
     "coba_rk4": lambda scale: coba(scale, method="rk4"),

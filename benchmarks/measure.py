@@ -35,7 +35,7 @@ def in_neurosim(given):
         from neurosim.protocols import microcircuit
 
     def build():
-        net = ns.Network(seed=1, threads=given.threads, precision=given.precision, device=given.device)
+        net = ns.Network(networks.STEPS.get(given.name, 0.1 * ms), 1, given.threads, given.precision, given.device)
         if given.name.startswith("microcircuit"):
             parameters = microcircuit.Parameters(given.scale, poisson=given.name != "microcircuit_current")
             groups, duration = microcircuit.build(net, parameters), 1 * second
@@ -79,6 +79,7 @@ def in_brian2(given):
             b2.set_device("cpp_standalone", directory=folder)
             b2.prefs.devices.cpp_standalone.openmp_threads = given.threads if (given.threads or 1) > 1 else 0
         b2.seed(1)
+        b2.defaultclock.dt = (1 if given.name == "dopamine_1ms" else 0.1) * b2.ms
         started = time.perf_counter()
         cells, parts, duration = brian2_networks.NETWORKS[given.name](given.scale)
         duration = given.seconds * b2.second if given.seconds else duration

@@ -298,6 +298,8 @@ def rate_plastic(net, scale):
 _MIXED = ns.Uniform(0.1 * ms, 5 * ms)
 STANDARD = {each.__name__: each for each in (cuba, coba, hh, song, vogels, brunel_stdp)}
 RULES = {each.__name__: each for each in (triplet_rule, voltage_rule, calcium_rule, dopamine)}
+RULES["dopamine_1ms"] = dopamine
+STEPS = {"dopamine_1ms": 1 * ms}  # the paper's; all others have 0.1 ms
 RATES = {each.__name__: each for each in (rate_dense, rate_sparse, rate_plastic)}
 OTHERS = {
     **{each.__name__: each for each in (adex, triplet, noisy, power_law, dense)},

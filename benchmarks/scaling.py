@@ -70,6 +70,6 @@ if __name__ == "__main__":
     tables = {"threads": threads, "sizes": sizes, "microcircuit": microcircuit, "peers": others}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
-    parser.add_argument("--scale", type=float, default=1, help="of the microcircuit; at 1, NEST needs about 15 GB")
+    parser.add_argument("--scale", type=float, default=1, help="of the microcircuit; NEST holds 0.44 for each thread")
     given = parser.parse_args()
     tables[given.table](given)

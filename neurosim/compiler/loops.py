@@ -10,7 +10,7 @@ from neurosim.compiler.algebra import without_small_powers
 from neurosim.compiler.work import Place, Work, stem
 from neurosim.compiler.writer import Kernel, Level, Writer
 from neurosim.errors import InputError
-from neurosim.language.expression import Expr, walk
+from neurosim.language.expression import Expr, name, names_in, walk
 from neurosim.language.functions import TRANSCENDENTAL
 from neurosim.primitives import LANES
 
@@ -38,7 +38,7 @@ for turn in range((end - begin + LANES - 1) // LANES):
     first = begin + turn * LANES
     k = span(first)
     inside = below(k, end)
-    faults = tainted(faults, watched)
+    faults = add(faults, watched)
 {element}
 faults = tainted(faults, select(inside, watched, 0.0))"""
 
@@ -146,6 +146,8 @@ class _Loop:
         """Lanes must not depend on each other. Around spikes, they pay only without indices or for heavy maths."""
         sides = {self.places[key].side for key in self.work.writes if self._store_level(key) is Level.ELEMENT}
         if self.shape == "sweep":
+            if not (sides or self.work.spike or self.work.samples or self.work.increments):
+                return False  # shared values alone
             return all(self.accesses[str(side)] != "table" for side in sides)
         if self.shape == "rows":  # in a dense row, no partner occurs twice
             sides = {side for side in sides if self.accesses.get(str(side)) != "dense"}
@@ -191,7 +193,7 @@ class _Loop:
         if writer.level(expression) > level:
             raise InputError(f"{key} is shared, so it cannot depend on values that differ between elements")
         value, position = writer.value(expression), writer.position(key)
-        if key != "not_refractory":
+        if key != "not_refractory" and not self._only_decays(key):
             self.watched[level].append(value)
         store = f"store({writer.pointer(key)}, {position}, {value})"
         if self.vector and level is Level.ELEMENT:
@@ -201,6 +203,13 @@ class _Loop:
             elif self.accesses[str(self.places[key].side)] == "offset" or self.fan_side:
                 store = f"store_inside({writer.pointer(key)}, {position}, {value}, inside)"
         self.effects[level].append(store)
+
+    def _only_decays(self, key: str) -> bool:
+        """Such a value needs no watching if another follows it. Its input is watched, and growth would spread."""
+        new, others = self.work.writes[key], (each for other, each in self.work.writes.items() if other != key)
+        scales = new.op == "multiply" and name(key) in new.args and self.shape == "sweep"
+        steady = scales and all(each is name(key) or self.writer.level(each) is Level.RUN for each in new.args)
+        return steady and new.args[0] is not new.args[1] and key in names_in(others)
 
     def _is_span(self, key: str) -> bool:
         return self.shape != "list" and self.accesses[str(self.places[key].side)] != "table"

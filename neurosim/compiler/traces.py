@@ -52,9 +52,9 @@ class Accrual(NamedTuple):
     drive: Expr
 
 
-def integral_names(key: str) -> tuple[str, str, str]:
-    """An accrued variable's integral, its value a step earlier, and whether it has just turned round."""
-    return f"_integral of {key}", f"_previous of {key}", f"_turned of {key}"
+def integral_names(key: str) -> tuple[str, str, str, str]:
+    """An accrued variable's integral, its value a step earlier, whether it has just turned round, and the decay so far."""
+    return f"_integral of {key}", f"_previous of {key}", f"_turned of {key}", f"_decay of {key}"
 
 
 @dataclass(frozen=True)
@@ -123,12 +123,18 @@ class Encoding:
 
     def advanced_integral(self, key: str) -> Updates:
         """One step of an accrued variable's integral. With bounds, it starts afresh where it turns round."""
-        (_, rate, drive), (integral, previous, turned) = self.accrued[key], integral_names(key)
-        gain = drive * _decay(rate) * (DT * apply("exprel", rate * DT))
+        (_, rate, drive), (integral, previous, turned, decay) = self.accrued[key], integral_names(key)
+        gain = drive * name(decay) * (DT * apply("exprel", rate * DT))
+        updates = {decay: name(decay) * apply("exp", rate * DT), integral: name(integral) + gain}
         if key not in self.bounds:
-            return {integral: name(integral) + gain}
+            return updates
         turns = apply("less", gain * name(integral), 0)
-        return {integral: select(turns, gain, name(integral) + gain), previous: name(integral), turned: turns}
+        return updates | {integral: select(turns, gain, updates[integral]), previous: name(integral), turned: turns}
+
+    def fresh_epoch(self) -> Updates:
+        """The shared values as an epoch begins."""
+        names = [integral_names(key) for key in self.accrued]
+        return {EPOCH: STEP, **{each[0]: ZERO for each in names}, **{each[3]: ONE for each in names}}
 
     def applied_to(self, work: Work) -> Work:
         """The same work, on stored values in place of true ones."""

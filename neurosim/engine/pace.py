@@ -8,6 +8,7 @@ _SHORTEST_SHARED_RUN = 32  # steps; starting threads takes longer than fewer wou
 _WORTH_TRYING = 0.15  # seconds of work ahead; a trial that fails costs a few milliseconds
 _WORK_FOR_A_THREAD = 0.3e-6  # seconds in a step; a meeting of threads costs about as much
 _WORTH_SHARING = 0.002  # seconds of work ahead, once more threads have proved quicker
+_PROMISING = 3e-6  # seconds in a step; with more, a trial seldom fails
 _SOON = 0.003  # seconds
 _PAYBACK = 70  # a trial that lost time is made up for so many times over before the next
 _MARGIN = 1.05  # more threads must be faster by this much
@@ -52,7 +53,8 @@ class Pace:
         if cost is None or self.asked:
             return self.threads, min(steps, math.ceil(_LONGEST_STRETCH / cost) if cost else self._first_steps)
         short = math.ceil(min(max(_SOON, _TRIAL * cost), _LONGEST_STRETCH) / cost)
-        if self._owed <= 0 and steps * cost > (_WORTH_TRYING if self.threads == 1 else 2 * _WORTH_SHARING):
+        least = 2 * _WORTH_SHARING if self.threads > 1 else _WORTH_TRYING / (4 if cost > _PROMISING else 1)
+        if self._owed <= 0 and steps * cost > least:
             neighbour, self._owed = self._neighbour(), 0.1
             if neighbour != self.threads:
                 self._on_trial = True

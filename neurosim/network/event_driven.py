@@ -15,7 +15,7 @@ from neurosim.engine.column import Column
 from neurosim.engine.operation import Operation, Phase
 from neurosim.errors import InputError
 from neurosim.language.definition import MODULATOR, within
-from neurosim.language.expression import STEP, ZERO, name, names_in
+from neurosim.language.expression import STEP, name, names_in
 from neurosim.network.component import Scheduled
 
 if TYPE_CHECKING:
@@ -98,8 +98,8 @@ class EventDriven:
             projection._columns[key].data -= scope.evaluate(rest)
         for key, bounds in encoding.bounds.items():
             projection._columns[key].write(scope.evaluate(within(name(key), bounds)))
-        for key, column in self.columns.items():
-            column.write(float(scope.clock.step) if key in (EPOCH, STAMP) else 0.0)
+        for key, value in {STAMP: STEP, **encoding.fresh_epoch()}.items():
+            self.columns[key].write(float(scope.evaluate(value)))
 
     def operations(self) -> Scheduled:
         projection, encoding, scope = self.projection, self.encoding, self.projection._scope()
@@ -112,7 +112,7 @@ class EventDriven:
         for key in encoding.accrued:
             yield Phase.ACCRUE, replace(scope, size=1).operation(Work(writes=encoding.advanced_integral(key)))
             if key in encoding.bounds:
-                _, previous, turned = integral_names(key)
+                _, previous, turned, _ = integral_names(key)
                 clipping = Work(writes={key: encoding.accrued_by(key, previous)})
                 yield Phase.ACCRUE, scope.operation(clipping, only_if=self.columns[turned].data)
 
@@ -126,5 +126,4 @@ class EventDriven:
             if here := {key: each for key, each in writes.items() if projection._columns[key].home == home}:
                 elements = scope if home is None else scope.on_side(home)
                 yield elements.operation(Work(writes=here), period=period)
-        restart = {EPOCH: STEP, **{integral_names(key)[0]: ZERO for key in encoding.accrued}}
-        yield replace(scope, size=1).operation(Work(writes=restart), period=period)
+        yield replace(scope, size=1).operation(Work(writes=encoding.fresh_epoch()), period=period)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 LANES = 16  # values that a vector loop handles at once; LLVM splits them for narrower hardware
 MAX_POISSON_MEAN = 1e6  # a draw takes time in proportion to its mean
-AHEAD = 48  # how many synapses before its use a value is prefetched
+AHEAD = 128  # how many synapses before its use a value is prefetched
 PAGE = 256  # entries in a page of the calendar of spikes in flight
 POISSON_BLOCK = 1024  # sources that share one run of geometric gaps
 THREAD, THREADS, PARITY = 0, 1, 0  # on a CPU; see `neurosim.compiler.fixed`
