@@ -6,7 +6,7 @@ the model's reference implementation (INM-6/microcircuit-PD14-model). The backgr
 the paper. Without `poisson` it is their mean current, which moves some rates by up to a tenth.
 
 `scale` multiplies the cells and keeps the inputs of each. Fewer cells share more of their inputs, so the rates of a
-much smaller network leave the reference. The full one needs 3.5 GB, or 2.3 GB in float32.
+much smaller network leave the reference. The full one needs 3.7 GB, or 2.5 GB in float32.
 """
 
 from typing import Any, NamedTuple

@@ -198,7 +198,8 @@ def test_the_command_line_passes_the_hardware_on(tmp_path, capsys):
 
 
 COMPILATION = """
-import sys
+import sys, neurosim, zoo
+from neurosim.engine.memory import Memory
 from neurosim.cli.trials import trial_network
 from neurosim.compiler.cuda import compile_to_cubin, compile_to_ptx
 from neurosim.engine.gpu import card, mirror
@@ -211,10 +212,18 @@ class Collector(card.Simulator):
     def _loop(self, wanted, block):
         kernels.update(wanted)
 
-mirror.card = Collector
+def run_once(self, operation, work):
+    Memory.run_once(self, operation, work)
+    kernels.add((operation.source, operation.pack()))
+
+mirror.card, mirror.Mirror.run_once = Collector, run_once
 with running_on(Hardware(device="cuda")):
     for name in sys.argv[1:]:
         trial_network(library_files()[name], None, 1).step(0)
+    net = neurosim.Network()
+    zoo.order_matters(net)
+    net.connect(net["neurons"], net["neurons"], pattern=neurosim.OutDegree(3, multapses=True))
+    net.step(0)
 kernels = sorted(kernels)
 for first in range(0, len(kernels), 12):
     assert ".extern" not in compile_to_ptx(kernels[first : first + 12], (9, 0), 512)
@@ -225,5 +234,6 @@ assert compile_to_cubin(kernels[:3], (7, 5), 512).startswith(b"\\x7fELF")
 @pytest.mark.parametrize("half", [0, 1])
 def test_every_library_model_compiles_to_ptx(half):
     names = list(library_files())
-    result = in_a_fresh_process(COMPILATION, *(names[len(names) // 2 :] if half else names[: len(names) // 2]))
+    chosen = names[len(names) // 2 :] if half else names[: len(names) // 2]
+    result = in_a_fresh_process(COMPILATION, *chosen, PYTHONPATH=os.path.dirname(__file__))
     assert result.returncode == 0, result.stderr

@@ -53,7 +53,7 @@ class Accrual(NamedTuple):
 
 
 def integral_names(key: str) -> tuple[str, str, str, str]:
-    """An accrued variable's integral, its value a step earlier, whether it has just turned round, and the decay so far."""
+    """A variable's integral, its value a step earlier, whether it has just turned round, and the decay so far."""
     return f"_integral of {key}", f"_previous of {key}", f"_turned of {key}", f"_decay of {key}"
 
 

@@ -42,14 +42,14 @@ def _shared(loop: Loop, threads: int) -> list[Task]:
     if None in written or loop.work.samples:
         return []
     if loop.shape == "sweep":
-        (side, *others), within = written, scope.index(str(min(written)))  # type: ignore[type-var]
+        (side, *others), within = written, scope.index(min(written))
         if others or isinstance(within, np.ndarray) or loop.work.increments:
             return []
-        domain, operation = scope.domains[str(side)], loop.operation()
+        domain, operation = scope.domains[side], loop.operation()
         owned, masks = _owned(loop, False, {side}, domain), ["spikes"] if loop.work.spike else []
         return [Task(operation, lambda thread: domain.share(thread, threads, within), owned=owned, private=masks)]
     if not scope.of_synapses:
-        return _filtered(loop, threads, scope.domains[str(min(written))], None, written)  # type: ignore[type-var]
+        return _filtered(loop, threads, scope.domains[min(written)], None, written)
     if not written <= {"own", "post"}:
         return []
     targets, sides = scope.domains["post"], {"own", "post"}
@@ -127,7 +127,7 @@ def _spread(loop: Loop) -> Iterator[Task]:
     scope, written = loop.scope, loop.sides(loop.work.targets) or {"own"}
     owned: dict[str, Hashable] = {f"ring{n}": _ANY_ORDER for n in range(len(loop.work.postponed))}
     crew, breadth = 1, loop.due.usual if loop.due else scope.size
-    if loop.shape == "sweep" and len(written) == 1 and scope.index(side := str(min(written))) is None:  # type: ignore[type-var]
+    if loop.shape == "sweep" and len(written) == 1 and scope.index(side := min(written)) is None:
         owned = _owned(loop, True, {side}, scope.domains[side]) if scope.size == scope.domains[side].size else {}
     elif loop.fan_side and loop.fan_side not in written:  # else one thread serves a neuron, so that sums repeat
         row = 1.1 * scope.size / max(int(np.count_nonzero(np.diff(loop.bounds))), 1)

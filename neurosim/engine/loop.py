@@ -52,7 +52,7 @@ class Loop:
     def places(self) -> dict[str, Place]:
         return self.scope.places(self.work.names)
 
-    def sides(self, keys: Collection[str]) -> set[str | None]:
+    def sides(self, keys: Collection[str]) -> set[Any]:
         return {self.places[key].side for key in keys}
 
     def kernel(self, gpu: bool) -> tuple[Kernel, dict[str, Access]]:
