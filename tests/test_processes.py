@@ -39,8 +39,8 @@ def output(process):
 
 def test_the_cache_survives_a_crowd_and_damage_and_serves_other_sizes(tmp_path):
     assert all(output(each).startswith("True") for each in [start(tmp_path) for _ in range(6)])
-    entries = sorted(tmp_path.iterdir())
-    assert {each.suffix for each in entries} == {".kernel"}
+    entries = sorted(tmp_path.glob("*.kernel"))
+    assert set(tmp_path.iterdir()) == {*entries, tmp_path / "locks"}
     assert output(start(tmp_path, size=70_000, tau=7.5, PYTHONHASHSEED="1")).startswith(CACHED)
 
     entries[0].write_bytes(b"")
@@ -48,7 +48,7 @@ def test_the_cache_survives_a_crowd_and_damage_and_serves_other_sizes(tmp_path):
     entries[2].write_bytes(entries[3].read_bytes())
     assert output(start(tmp_path)).startswith(COMPILED)
     assert output(start(tmp_path)).startswith(CACHED)
-    assert sorted(tmp_path.iterdir()) == entries
+    assert set(tmp_path.iterdir()) == {*entries, tmp_path / "locks"}
 
 
 def test_a_home_that_cannot_be_written(tmp_path):
