@@ -69,12 +69,14 @@ class Group(ABC):
                 raise InputError(f"expected one value or {len(self)}, got the shape {values.shape}")
             values = _fitting(variable, finite(values))
             column, index = owner._columns[key], self._members
-            if index is None and not column.uniform and not column.home:
-                index = range(len(self))  # an array stays one, so that the kernels stay as they are
+            if owner is self and column.uniform and not values.ndim:
+                index = None  # one value stays one,
+            elif index is None and not (column.uniform or column.home):
+                index = range(len(self))  # and an array stays an array, so that the kernels stay as they are
             owner._network._recall_loans(column)
-            owner._store(key, values, None if index is owner._members and column.uniform and not values.ndim else index)
+            owner._store(key, values, index)
         except InputError:
-            with concerning(f"{self}, {key}"):
+            with concerning(f"{self}, {key}"):  # only now, because the text costs a microsecond
                 raise
 
     def __getattr__(self, key: str) -> Any:

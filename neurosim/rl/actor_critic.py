@@ -13,9 +13,10 @@ from neurosim.language.models import NeuronModel, SynapseModel
 from neurosim.network.arguments import whole_number
 from neurosim.network.network import Network
 from neurosim.network.patterns import Where
-from neurosim.rl.agent import SpikingAgent, spaces_of
+from neurosim.rl.agent import SpikingAgent
 from neurosim.rl.checks import LARGEST, finite_array, number
 from neurosim.rl.codes import Decoder, PlaceCode, PopulationCode, PopulationDecoder, RateCode, WinnerDecoder
+from neurosim.rl.learner import spaces_of
 from neurosim.units import Hz, second
 
 # In seconds and hertz

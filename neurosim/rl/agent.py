@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from neurosim.errors import InputError, concerning
@@ -15,6 +14,7 @@ from neurosim.network.population import Neurons
 from neurosim.network.recorders import SpikeRecorder
 from neurosim.progress import Progress
 from neurosim.rl.checks import LARGEST, Setting, Settings, finite_array, next_turn, number, truth
+from neurosim.rl.learner import matching_spaces, spaces_of, training_limits
 from neurosim.rl.loop import UNLIMITED, History
 from neurosim.units import second
 
@@ -91,8 +91,7 @@ class SpikingAgent(Settings):
 
     @env.setter
     def env(self, env: Any) -> None:
-        if spaces_of(env) != self._spaces:
-            raise InputError(f"the environment must have the spaces {self._spaces}, not {spaces_of(env)}")
+        matching_spaces(env, self._spaces)
         self._env, self._turn, self._in_episode = env, 0, False
         self._env_seed: int | None = int(self._rng.integers(2**32))
         self._unfinished: tuple[Any, Any, float, int] | None = None  # observation, action, return and length
@@ -130,11 +129,7 @@ class SpikingAgent(Settings):
         The next call goes on from there, within an episode too. `record` keeps every step in the history, but for
         the TD errors: record the modulator to see those.
         """
-        if episodes is None and steps is None:
-            raise InputError("give train a number of episodes or of steps")
-        episodes = UNLIMITED if episodes is None else whole_number(episodes, "episodes")
-        steps = UNLIMITED if steps is None else whole_number(steps, "steps", most=UNLIMITED)
-        return self._play(episodes, steps, UNLIMITED, truth(record, "record"))
+        return self._play(*training_limits(episodes, steps), UNLIMITED, truth(record, "record"))
 
     def evaluate(self, episodes: int = 1, *, longest: int = 10_000, record: bool = False) -> History:
         """Run new episodes without learning, and cut each after `longest` steps. Training then begins a new one too."""
@@ -180,12 +175,6 @@ class SpikingAgent(Settings):
         seed, self._env_seed = self._env_seed, None
         observation, _ = _parts(self.env.reset(seed=seed), "reset", 2)
         return copy.copy(observation), self.begin(observation), 0.0, 0  # an environment may reuse its array
-
-
-def spaces_of(env: Any) -> tuple[Any, Any]:
-    if not isinstance(env, gymnasium.Env):
-        raise InputError(f"env must be a Gymnasium environment, not {env!r:.80}")
-    return getattr(env, "observation_space", None), getattr(env, "action_space", None)
 
 
 def _check_code(code: Any, role: str, space: Any, cells: Neurons) -> None:

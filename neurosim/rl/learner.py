@@ -36,7 +36,7 @@ class Learner(Part, Settings):
     def __init__(self, env: Any, features: Any, alpha: float, gamma: float, seed: int | None) -> None:
         self.alpha, self.gamma, self.seed = alpha, gamma, drawn_seed(seed)
         self._totals = np.zeros(2, np.int64)  # kept by the kernel, so that Ctrl-C cannot put them out of step
-        self._spaces = observations, actions = _spaces_of(env)
+        self._spaces = observations, actions = spaces_of(env)
         self._actions = discrete(actions, "the action space")[0]
         self._encoder = encoder_for(observations, features)
         self._rng = np.random.default_rng(self.seed)
@@ -79,11 +79,9 @@ class Learner(Part, Settings):
 
         The next call goes on from there, within an episode too. `record` keeps every step in the history.
         """
-        if episodes is None and steps is None:
-            raise InputError("give train a number of episodes or of steps")
+        limits = training_limits(episodes, steps)
         if steps is None and self.compiled and not self.env._may_end():
             raise InputError(f"an episode of this {type(self.env).__name__} never ends: give steps, or a time_limit")
-        limits = _limit(episodes, "episodes"), _limit(steps, "steps")
         return self._run(Loop(self, *limits, learning=True, record=truth(record, "record")))
 
     def evaluate(
@@ -104,9 +102,7 @@ class Learner(Part, Settings):
 
     def _match_spaces(self, env: Any) -> None:
         """Kernels check no bounds, so an agent must never meet other spaces than those it was made for."""
-        if (spaces := _spaces_of(env)) != self._spaces:
-            raise InputError(f"the environment must have the spaces {self._spaces}, not {spaces}")
-        self._spaces = spaces  # the same objects compare faster
+        self._spaces = matching_spaces(env, self._spaces)  # the same objects compare faster
 
     def _run(self, loop: Loop) -> History:
         self._match_spaces(self.env)
@@ -152,10 +148,22 @@ class ChoosesByValue:
         self._policy = checked_policy(policy, "policy")
 
 
-def _spaces_of(env: Any) -> tuple[Any, Any]:
+def spaces_of(env: Any) -> tuple[Any, Any]:
     if not isinstance(env, gymnasium.Env) or not all(hasattr(env, f"{x}_space") for x in ("observation", "action")):
         raise InputError(f"env must be a Gymnasium environment with both its spaces, not {env!r:.80}")
     return env.observation_space, env.action_space
+
+
+def matching_spaces(env: Any, wanted: tuple[Any, Any]) -> tuple[Any, Any]:
+    if (spaces := spaces_of(env)) != wanted:
+        raise InputError(f"the environment must have the spaces {wanted}, not {spaces}")
+    return spaces
+
+
+def training_limits(episodes: int | None, steps: int | None) -> tuple[int, int]:
+    if episodes is None and steps is None:
+        raise InputError("give train a number of episodes or of steps")
+    return _limit(episodes, "episodes"), _limit(steps, "steps")
 
 
 def _limit(count: int | None, what: str) -> int:
