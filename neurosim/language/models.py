@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+from neurosim.display import Displayed
 from neurosim.errors import InputError, UnknownNameError, concerning, unknown
 from neurosim.language.checking import check_statements, constant_value
 from neurosim.language.definition import (
@@ -28,7 +29,7 @@ from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 from neurosim.units.quantity import require, scalar_in_si, split
 
 
-class Model:
+class Model(Displayed):
     """What neuron and synapse models have in common."""
 
     kind: ClassVar[str]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neurosim.display import Displayed
 from neurosim.engine.arrays import CHUNK
 from neurosim.engine.column import Index, as_key
 from neurosim.engine.scope import Scope
@@ -32,7 +33,7 @@ _SINGLE = {"t", "dt", "N", "N_pre", "N_post"}
 _COUNTS = {"i", "j", "N", "N_pre", "N_post", "N_incoming", "N_outgoing"}
 
 
-class Group(ABC):
+class Group(Displayed, ABC):
     """Elements whose variables and parameters are attributes."""
 
     _owner: Component  # holds the values: the group itself, or the population of a subset

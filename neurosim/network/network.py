@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from neurosim.display import Displayed
 from neurosim.engine.column import Column, Loans
 from neurosim.engine.memory import Memory
 from neurosim.engine.operation import Operation, Phase
@@ -32,6 +33,7 @@ from neurosim.network.projection import Projection
 from neurosim.network.recorders import SpikeRecorder, StateRecorder
 from neurosim.network.stability import check_couplings
 from neurosim.network.sums import ordered_sums
+from neurosim.network.witness import note_model
 from neurosim.units import ms
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import join, scalar_in_si
@@ -46,7 +48,7 @@ _KINDS: dict[type, str] = {
 }
 
 
-class Network:
+class Network(Displayed):
     """Neurons, synapses, inputs and recorders, on one clock and one seed.
 
     Args:
@@ -161,7 +163,9 @@ class Network:
 
         A value is a scalar, an array, an expression, a distribution or, for a parameter, a `Signal`.
         """
-        return self._add(Population(self, self._new_name(name, "neurons"), size, as_model(model, NeuronModel), values))
+        name, cell = self._new_name(name, "neurons"), as_model(model, NeuronModel)
+        note_model(cell)
+        return self._add(Population(self, name, size, cell, values))
 
     def poisson(self, size: int, rate: Any, *, name: str | None = None) -> PoissonSource:
         """Add sources of Poisson spikes."""
@@ -214,6 +218,7 @@ class Network:
         if modulator is not None:
             self._mine(modulator, Modulator, "modulator")
         name, rule = self._new_name(name, "synapses"), as_model(model, SynapseModel)
+        note_model(rule)
         return self._add(Projection(self, name, ends, rule, pattern, target, modulator, values))
 
     def record_spikes(self, cells: Neurons, *, name: str | None = None) -> SpikeRecorder:

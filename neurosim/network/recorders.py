@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurosim.compiler.work import Work
+from neurosim.display import Displayed
 from neurosim.engine.log import SpikeLog
 from neurosim.engine.operation import Fetch, Phase
 from neurosim.engine.runner import Runner
@@ -20,7 +21,7 @@ from neurosim.units.dimension import TIME
 from neurosim.units.quantity import join
 
 
-class Recorder:
+class Recorder(Displayed):
     """Records from the moment it is made, through every run and reset."""
 
     def __init__(self, name: str, source: Group) -> None:

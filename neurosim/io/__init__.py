@@ -1,0 +1,1 @@
+"""Networks and recordings in files, and in other libraries' forms."""

@@ -1,0 +1,1 @@
+"""HTML: reports of runs, and summaries for notebooks."""
