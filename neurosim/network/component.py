@@ -299,9 +299,12 @@ class Component(Group):
         for key, variable in self._definition.variables.items():
             kept = variable.flags & {"learned", "parameter"} or variable.lag or variable.total
             if self._columns[key].changes and not kept and key not in self._first_values:
-                values = self._read(key)
-                uniform = np.size(values) and np.all(values == np.ravel(values)[0])
-                self._first_values[key] = np.ravel(values)[0] if uniform else np.array(values)
+                self._first_values[key] = self._first_value(key)
+
+    def _first_value(self, key: str) -> Any:
+        """One number if all elements have it, else a copy."""
+        values = self._read(key)
+        return np.ravel(values)[0] if np.size(values) and np.all(values == np.ravel(values)[0]) else np.array(values)
 
     def _reset(self) -> None:
         for history in self._histories.values():

@@ -300,6 +300,13 @@ class Projection(Component):
                 column.permute(order)
         return order is not None
 
+    def _first_value(self, key: str) -> Any:
+        if home := self._columns[key].home:  # spares spreading a neuron's trace over all its synapses
+            values = np.unique(self._scope().on_side(home).evaluate(self._up_to_date(name(key))))
+            if len(values) == 1:
+                return values[0]
+        return super()._first_value(key)
+
     def _reset(self) -> None:
         with self._lazy.decoded():
             super()._reset()
