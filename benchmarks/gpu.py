@@ -16,7 +16,7 @@ CASES = {
 }
 
 
-def compare(names, precision, scales):
+def compare(names, precision, scales, alone):
     print("Times for a step are in µs. Each pair is neurosim / Brian2CUDA.\n")
     print("| Network | Step | Speed-up | Rate, Hz | Start to result, s | Step on our CPU engine (threads) |")
     print("|---" * 6 + "|")
@@ -24,15 +24,15 @@ def compare(names, precision, scales):
         for scale, seconds in (case for case in CASES[name] if not scales or case[0] in scales):
             options = {"scale": scale, "seconds": seconds, "precision": precision}
             found = [measure("neurosim", name, device="cuda", **options)]
-            if importlib.util.find_spec("brian2cuda"):
+            if importlib.util.find_spec("brian2cuda") and not alone:
                 found.append(measure("brian2", name, device="cuda", **options))
-            cpu = measure("neurosim", name, cold=False, repeats=2 if scale == 1 else 1, **options)
+            cpu = None if alone else measure("neurosim", name, cold=False, repeats=2 if scale == 1 else 1, **options)
             step, rate, total = (
                 " / ".join(f"{each[key] * factor:.3g}" for each in found)
                 for key, factor in (("loop", 100 / seconds), ("rate", 1), ("total", 1))
             )
             ratio = f"**{found[1]['loop'] / found[0]['loop']:.1f}**" if found[1:] else ""
-            on_cpu = f"{cpu['loop'] * 100 / seconds:.3g} ({cpu['threads']})"
+            on_cpu = f"{cpu['loop'] * 100 / seconds:.3g} ({cpu['threads']})" if cpu else ""
             print(f"| `{name}` × {scale} | {step} | {ratio} | {rate} | {total} | {on_cpu} |", flush=True)
 
 
@@ -51,9 +51,10 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"from {', '.join(CASES)}, microcircuit; default: all")
     parser.add_argument("--precision", default="float32")
     parser.add_argument("--scales", type=int, nargs="+", help="only these")
+    parser.add_argument("--alone", action="store_true", help="without Brian2CUDA and the CPU")
     given = parser.parse_args()
     names = given.names or [*CASES, "microcircuit"]
     if "microcircuit" in names:
         microcircuit(given.precision)
     if chosen := [each for each in names if each != "microcircuit"]:
-        compare(chosen, given.precision, given.scales)
+        compare(chosen, given.precision, given.scales, given.alone)

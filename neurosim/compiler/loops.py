@@ -94,18 +94,25 @@ while n < listed:
 {element}
     n += THREADS"""
 
+# In a busy step the crews shrink, so that all neurons are served at once. A thread then has several synapses,
+# and asks for them all before it waits for the first.
 _GPU_FAN = """\
-slot, slots = THREAD, load(due_count, step & PARITY) * crew
-if THREAD == 0: accumulate(tally, 0, slots)
-while slot < slots:
-    n = quotient(slot, crew)
+listed = load(due_count, step & PARITY)
+if THREAD == 0: accumulate(tally, 0, listed * crew)
+slot, mates = THREAD, crew if listed * crew <= THREADS else min(crew, max(quotient(THREADS, listed), 8))
+while slot < listed * mates:
+    n = quotient(slot, mates)
     neuron = load(due, n)
     start, stop = load(starts, neuron), load(stops, neuron)
+    k = start + slot - n * mates
+    ahead = k + mates
+    while ahead < stop:
+{row_prefetches}
+        ahead += mates
 {spike}
-    k = start + slot - n * crew
     while k < stop:
 {element}
-        k += crew
+        k += mates
 {after_spike}
     slot += THREADS"""
 
@@ -264,6 +271,9 @@ class _Loop:
     def _row_prefetches(self) -> list[str]:
         """Ask for the start of each neuron's synapses at once, so that the waits overlap."""
         tables = [side for side in self.indices if self.accesses[side] == "table"]
+        if self.gpu:
+            own = self._own_pointers() if self.accesses["own"] == "same" else []
+            return [f"prefetch({each}, ahead)" for each in [*own, *(f"{side}_table" for side in tables)]]
         return [f"prefetch({side}_table, first * {side}_width + {line})" for side in tables for line in (0, 64, 128)]
 
     def _prefetches(self) -> list[str]:
@@ -276,9 +286,11 @@ class _Loop:
             return [f"prefetch(ring{number}, {ahead})" for number in range(len(self.work.postponed))]
         if self.accesses["own"] != "table":
             return []
-        pointers = [each for each, key in self.writer.kernel.arrays.items() if self.places[key].side == "own"]
         ahead = f"ahead = entry(own_table, own_width, {'span(first + AHEAD)' if self.vector else 'k + AHEAD'})"
-        return [ahead, *(f"prefetch({each}, ahead)" for each in pointers)]
+        return [ahead, *(f"prefetch({each}, ahead)" for each in self._own_pointers())]
+
+    def _own_pointers(self) -> list[str]:
+        return [each for each, key in self.writer.kernel.arrays.items() if self.places[key].side == "own"]
 
     def _watch(self, level: Level) -> list[str]:
         """One test for all values: their sum is finite only if each is."""
@@ -297,7 +309,7 @@ class _Loop:
         after = {level: self.effects[level] + self._watch(level) for level in Level}
         element = [*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT]]
         loop = (_GPU_LOOPS[self.shape] if self.gpu else _LOOPS[self.shape, self.vector]).format(
-            row_prefetches=_indented(self._row_prefetches(), 1),
+            row_prefetches=_indented(self._row_prefetches(), 1 + self.gpu),
             spike=_indented(before[Level.SPIKE], 1),
             element=_indented(element or ["pass"], 1 + bool(self.fan_side)),
             after_spike=_indented(after[Level.SPIKE], 1),

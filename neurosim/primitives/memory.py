@@ -19,6 +19,7 @@ from neurosim.primitives.lanes import (
     Value,
     call,
     is_vector,
+    on_gpu,
     primitive,
     splat,
     typed,
@@ -184,7 +185,11 @@ def entry(builder: ir.IRBuilder, kinds: Any, table: Any, width: Any, position: A
 def prefetch(builder: ir.IRBuilder, _: Any, pointer: Any, index: Any) -> None:
     for each in _lanes_of(builder, index):
         address = builder.bitcast(builder.gep(pointer, [each]), _BYTE.as_pointer())
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
+        if on_gpu(builder):
+            kind = ir.FunctionType(ir.VoidType(), [INT])
+            builder.asm(kind, "prefetch.global.L2 [$0];", "l", [builder.ptrtoint(address, INT)], True)
+        else:
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
 
 
 @_always(types.float64)

@@ -66,11 +66,17 @@ class Mirror(Memory):
     def address_of(self, array: np.ndarray) -> int:
         return array.ctypes.data + self._copies[id(root_of(array))].shift
 
-    def hand_over(self) -> None:
-        """The GPU is about to run."""
+    def catch_up(self) -> None:
+        """Send what Python has changed."""
         for each in self._copies.values():
             if each.behind and (each.change is not Change.Output or each.array.nbytes < _SMALL):
                 self.card.upload(self.address_of(each.array), each.array)
+                each.behind = False
+
+    def hand_over(self) -> None:
+        """The GPU is about to run."""
+        self.catch_up()
+        for each in self._copies.values():
             each.behind, each.ahead = False, each.change is Change.State
 
     def fetch(self, array: np.ndarray) -> None:
