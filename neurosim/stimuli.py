@@ -12,6 +12,7 @@ import numpy as np
 
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.network.arguments import broadcast_shape, drawn_seed, whole_number
+from neurosim.network.given import Spikes, by_neuron
 from neurosim.network.sampling import successes
 from neurosim.units import Hz, ms, second
 from neurosim.units.dimension import DIMENSIONLESS, FREQUENCY, TIME, VOLTAGE, Dimension
@@ -186,6 +187,8 @@ def as_spikes(trains: Any) -> tuple[np.ndarray, Any]:
 
 def as_trains(value: Any) -> np.ndarray:
     """A train, or any nesting of trains, as an array that holds an array of seconds for each."""
+    if isinstance(value, Spikes):
+        return np.fromiter(by_neuron(value.i, in_si(value.t, TIME), value.size), object, value.size)
     nested = isinstance(value, list | tuple) and any(np.iterable(each) for each in value)
     if nested or getattr(value, "ndim", 0) > 1 or getattr(value, "dtype", None) == np.dtype(object):
         parts = [as_trains(each) for each in value]

@@ -21,6 +21,7 @@ from neurosim.language.models import NeuronModel
 from neurosim.language.parser import Statement, parse_expression
 from neurosim.network.arguments import MAX_STEP, indices_below
 from neurosim.network.component import Component, Scheduled
+from neurosim.network.given import Spikes, in_order_of_steps
 from neurosim.network.population import Neurons, Population
 from neurosim.primitives import LANES, LINE, MAX_POISSON_MEAN, POISSON_BLOCK
 from neurosim.units import Hz
@@ -94,13 +95,22 @@ class SpikeSource(Population):
     _KIND = "spike source"
     _can_spike = True
 
-    def __init__(self, network: Network, name: str, size: int, i: Any, t: Any) -> None:
+    def __init__(self, network: Network, name: str, size: int | Spikes, i: Any, t: Any) -> None:
+        if isinstance(size, Spikes):
+            if np.size(i) or np.size(t):
+                raise InputError("spike_source: loaded spikes bring their own i and t")
+            i, t, size = size
         super().__init__(network, name, size, NeuronModel(name="spike source"), {})
         self.set_spikes(i, t)
 
-    def set_spikes(self, i: Any, t: Any) -> None:
-        """Replace all spikes to come: source `i[k]` fires in the step that holds the network time `t[k]`."""
+    def set_spikes(self, i: Any, t: Any = None) -> None:
+        """Replace all spikes to come: source `i[k]` fires in the step that holds the network time `t[k]`.
+
+        What `ns.data.read_spikes` gives can stand for both.
+        """
         clock = self._network._clock
+        if isinstance(i, Spikes) and t is None:
+            i, t, _ = i
         with concerning(self):
             sources = indices_below(i, self._size, "i")
             with concerning("t"):
@@ -114,12 +124,9 @@ class SpikeSource(Population):
                 raise InputError(f"a spike at {join(times.min(), TIME)} is past: the network is at {self._network.t}")
             if len(times) and steps.max() >= MAX_STEP:
                 raise InputError(f"a spike at {join(times.max(), TIME)} is too far in the future")
-            order = np.lexsort((sources, steps))
-            steps, sources = steps[order].astype(np.int64), sources[order]
-            for twice in np.flatnonzero((np.diff(steps) == 0) & (np.diff(sources) == 0))[:1]:
-                when = join(steps[twice] * clock.dt, TIME)
-                raise InputError(f"source {sources[twice]} fires twice in the step at {when}; use a smaller dt")
-        self._timetable = Timetable(steps, sources)
+            steps = steps.astype(np.int64)
+            order = in_order_of_steps(steps, sources, times, clock.dt, "source {}".format)
+        self._timetable = Timetable(steps[order], sources[order])
         self._network._rebind(self._spikes)
 
     def _firing(self, updates: Updates, checks: tuple[Expr, ...] = ()) -> Scheduled:

@@ -11,6 +11,7 @@ from neurosim.language.functions import timestep
 from neurosim.language.library import as_model
 from neurosim.language.models import NeuronModel, SynapseModel
 from neurosim.network.arguments import MAX_STEP, broadcast_shape, drawn_seed, whole_number, whole_steps
+from neurosim.network.given import in_order_of_steps
 from neurosim.network.hardware import Hardware
 from neurosim.network.network import ModelName, Network, Rules
 from neurosim.network.patterns import OneToOne
@@ -40,7 +41,7 @@ def apply_rule(
 
     Args:
         rule: As for `net.connect`.
-        pre: Spike times; or a list or array of such trains, one for each condition.
+        pre: Spike times; or such trains, one for each condition, in a list or array or from `ns.data.read_spikes`.
         post: Likewise. Or voltages to clamp the cell at, or a `Signal` with a recorded voltage.
         neuron: For rules that read the cell: a model, which is made to fire at the times in `post`.
         variable: The variable or subexpression whose change is wanted.
@@ -169,6 +170,8 @@ class Rig:
             if steps.max(initial=0) > MAX_STEP:
                 raise InputError(f"a spike in {side} is too far in the future")
             self._spikes[side] = cells[side], steps.astype(np.int64)
+            with concerning(side):
+                in_order_of_steps(self._spikes[side][1], cells[side], times[side], self._dt, self._called)
             np.maximum.at(self._ends, *self._spikes[side])
         self._ends += 1 + int(timestep(pause, self._dt))
 
@@ -200,6 +203,9 @@ class Rig:
         if fired is not None:
             self._check_forced(fired.i, timestep(fired.t.magnitude, self._dt), excitable=bool(values.get("target")))
         return join(after - before, synapses._definition.dimensions[self._variable])
+
+    def _called(self, cell: int) -> str:
+        return f"the cell of condition {cell // self._repeats}"
 
     def _source(self, net: Network, name: str, cells: np.ndarray, steps: np.ndarray) -> Population:
         return net.spike_source(len(self._conditions), cells, join(steps * self._dt, TIME), name=name)
