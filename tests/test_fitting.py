@@ -1,4 +1,7 @@
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize
 
@@ -116,3 +119,62 @@ def test_what_the_data_cannot_decide_has_an_infinite_error():
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(ns.InputError, match=message):
         eval(f"ns.fit_rule('stdp_pair', {arguments})", {**globals(), "data": ns.Experiment(*WINDOW, 0.01, 0.01)})
+
+
+def test_a_table_gets_the_fit_of_curve_fit(tmp_path, seed):
+    measured = np.random.default_rng(seed).normal(window(LAGS, 25, 2, 0.7), 0.03)
+    best, _ = optimize.curve_fit(window, LAGS, measured, [25, 2, 0.7])
+    table = pd.DataFrame({"Lag (ms)": LAGS, "pairings": 1, "change (nS)": measured, "SEM [pS]": 30, "cells": 9})
+    table.to_csv(tmp_path / "window.csv", sep=";", decimal=",")
+    for source in (table, tmp_path / "window.csv"):
+        fit = ns.fit_rule(OWN_RULE, source, free=["tau", "up", "down"])
+        assert [each / unit for each, unit in zip(fit.parameters.values(), [ms, nS, nS], strict=True)] == pytest.approx(
+            best, rel=1e-3
+        )
+        assert fit.experiments[0].x / ms == pytest.approx(LAGS)
+        assert fit.experiments[0].error / nS == pytest.approx(0.03)
+
+
+def test_each_row_of_a_table_has_its_own_stimulus(tmp_path):
+    (path := tmp_path / "mixed.csv").write_text(
+        "label,stimulus,order,lag (ms),first gap (ms),second gap (ms),rate (Hz),change,error,checked by eye\n"
+        "a,Triplets,post-pre-post,,5,15,1,0.2,0.1,yes\n"
+        "b,theta bursts,,5,,,100,0.3,0.1,\n"
+        "b,tetanus,,,,,50,0,0.1,no\n"
+    )
+    fit = ns.fit_rule("stdp_triplet", path, free="a2_plus")
+    wanted = (
+        stimuli.triplets("post-pre-post", 5 * ms, 15 * ms),
+        stimuli.theta_bursts(lag=5 * ms),
+        stimuli.tetanus(50 * Hz),
+    )
+    for experiment, stimulus in zip(fit.experiments, wanted, strict=True):
+        assert np.array_equal(experiment.pre[0], stimulus.pre)
+        assert np.array_equal(experiment.post[0], stimulus.post)
+    clamps = pd.DataFrame({"stimulus": "voltage_clamp", "v (mV)": [-60, -40], "change": [-0.1, 0.1], "error": 0.1})
+    assert ns.fit_rule("stdp_voltage", clamps, free="a_ltd").experiments[0].post / ns.units.mV == pytest.approx(
+        [-60, -40]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lag,change,error\n10,1,1", "unit is not stated"),
+        ("lag (Hz),change,error\n10,1,1", "expected a value in second"),
+        ("lag (ms),change\n10,1", "a column called error"),
+        ("lag (ms),change (%),error (%)\n10,125,5", "'%' is no unit"),
+        ("lag (ms),rat (Hz),change,error\n10,5,1,1", "Did you mean 'rate'"),
+        ("lag (ms),n,change,error\n10,5,1,1", "call it repetitions or cells"),
+        ("lag (ms),rate (Hz),change,error\n10,5,1,1\n10,,1,1", "row .: the stimulus pairs needs a value for rate"),
+        ("lag (ms),width (ms),change,error\n10,5,1,1", "pairs has no width"),
+        ("kind,lag (ms),change,error\nbursts,10,1,1", "unknown column 'kind'"),
+        ("lag (ms),change,error\n10,1,0", "row .: the error must be positive"),
+        ("lag (ms),repetitions,change,error\n10,1e8,1,1", "100,000,000 spikes in all"),
+    ],
+)
+def test_a_doubtful_table_of_experiments_is_refused(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    for source in (tmp_path / "a.csv", pd.read_csv(io.StringIO(text))):
+        with pytest.raises(ns.InputError, match=message):
+            ns.fit_rule("stdp_pair", source, free="a_plus")

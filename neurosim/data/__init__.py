@@ -1,7 +1,10 @@
-"""Samples to learn from, as plain arrays: the user's files, photographs, and gratings."""
+"""The user's spikes, currents and samples; and photographs and gratings to learn from."""
 
 from neurosim.data.images import read_images
 from neurosim.data.samples import read_samples
+from neurosim.data.signals import read_signal
+from neurosim.data.spikes import read_spikes
 from neurosim.data.visual import gratings, patches
+from neurosim.network.given import Spikes
 
-__all__ = ["gratings", "patches", "read_images", "read_samples"]
+__all__ = ["Spikes", "gratings", "patches", "read_images", "read_samples", "read_signal", "read_spikes"]

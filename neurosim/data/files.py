@@ -1,12 +1,18 @@
 """Paths that users pass, and errors that name the file."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from neurosim.errors import InputError, concerning
+
+
+def counting_order(name: str) -> tuple[str, str]:
+    """A key for sorting that puts frame2 before frame10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower()), name
 
 
 @contextmanager
@@ -20,5 +26,7 @@ def reading(path: Any) -> Iterator[Path]:
             if not found.exists():
                 raise InputError("there is no such file or folder")
             yield found
+        except MemoryError:
+            raise InputError("it does not fit into the memory that is left") from None
         except OSError as error:
             raise InputError(f"it cannot be read: {error}") from None

@@ -1,14 +1,13 @@
 """Image files as grey arrays."""
 
 import os
-import re
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from neurosim.data.files import reading
+from neurosim.data.files import counting_order, reading
 from neurosim.errors import InputError, concerning
 
 _SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
@@ -39,7 +38,7 @@ def read_images(folder: str | os.PathLike[str] | None = None) -> list[np.ndarray
 def named_images(folder: Path) -> list[tuple[str, np.ndarray]]:
     """Each image with its file's name, in an order that puts frame2 before frame10."""
     paths = [each for each in folder.iterdir() if each.suffix.lower() in _SUFFIXES and not each.name.startswith(".")]
-    paths.sort(key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower()), path.name))
+    paths.sort(key=lambda path: counting_order(path.name))
     images = []
     for path in filter(Path.is_file, paths):
         with concerning(path.name):

@@ -2,7 +2,8 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -28,7 +29,7 @@ _RESPONSE = 0.1  # standard errors by which a difference quotient should move th
 
 def fit_rule(
     rule: Rules,
-    experiments: Experiment | Sequence[Experiment],
+    experiments: Any,
     free: Iterable[str] | Mapping[str, tuple[Any, Any] | None],
     *,
     search: str = "local",
@@ -37,6 +38,7 @@ def fit_rule(
     """Find the values of the `free` parameters that predict the measured changes best.
 
     Args:
+        experiments: An `ns.Experiment` or a list of them; or a table, as a file or a DataFrame.
         free: Names of parameters, or a mapping from names to bounds `(low, high)`. Without bounds,
             times stay positive and all else is free.
         search: "local" goes downhill from the rule's values. "global" searches all of the bounds first.
@@ -87,9 +89,13 @@ class _Data:
     """All measurements in one row. Experiments with the same kind of postsynaptic side share a run."""
 
     def __init__(self, experiments: Any, options: Mapping[str, Any]) -> None:
+        if isinstance(experiments, str | os.PathLike) or hasattr(experiments, "columns"):
+            from neurosim.slices.table import read_experiments  # pandas is slow to import
+
+            experiments = read_experiments(experiments)
         experiments = [experiments] if isinstance(experiments, Experiment) else experiments
         if not isinstance(experiments, list | tuple) or not experiments:
-            raise InputError("give a list with at least one ns.Experiment")
+            raise InputError("give a table, or a list with at least one ns.Experiment")
         self.experiments: list[Experiment] = []
         groups: dict[Any, list[tuple[Conditions, np.ndarray]]] = {}
         count = 0
