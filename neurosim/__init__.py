@@ -23,7 +23,7 @@ from neurosim.network.patterns import (
 from neurosim.network.values import LogNormal, Normal, Signal, Uniform
 
 if TYPE_CHECKING:
-    from neurosim import analysis, data, experiments, learn, plot, rl, stimuli
+    from neurosim import analysis, data, experiments, io, learn, plot, rl, stimuli
     from neurosim.bridge import to_brian2, validate
     from neurosim.protocol import Check, Outcome, run_protocol
     from neurosim.slices import Experiment, apply_rule, fit_rule
@@ -60,6 +60,7 @@ __all__ = [
     "data",
     "experiments",
     "fit_rule",
+    "io",
     "learn",
     "load_model",
     "plot",
@@ -88,7 +89,7 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("analysis", "data", "experiments", "learn", "plot", "rl", "stimuli"):
+    if name in ("analysis", "data", "experiments", "io", "learn", "plot", "rl", "stimuli"):
         return importlib.import_module(f"neurosim.{name}")
     if name in _LAZY:
         return getattr(importlib.import_module(f"neurosim.{_LAZY[name]}"), name)

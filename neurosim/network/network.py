@@ -21,6 +21,7 @@ from neurosim.language.models import Model, NeuronModel, SynapseModel
 from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, drawn_seed, whole_number
 from neurosim.network.capacity import Cost, check_room, check_synapses
 from neurosim.network.component import Component
+from neurosim.network.given import Spikes
 from neurosim.network.group import Group
 from neurosim.network.hardware import chosen_hardware
 from neurosim.network.inboxes import Inboxes
@@ -171,8 +172,8 @@ class Network(Displayed):
         """Add sources of Poisson spikes."""
         return self._add(PoissonSource(self, self._new_name(name, "poisson"), size, rate))
 
-    def spike_source(self, size: int, i: Any = (), t: Any = (), *, name: str | None = None) -> SpikeSource:
-        """Add sources that fire at given times: source `i[k]` at `t[k]`."""
+    def spike_source(self, size: int | Spikes, i: Any = (), t: Any = (), *, name: str | None = None) -> SpikeSource:
+        """Add sources that fire at given times: source `i[k]` at `t[k]`, or as `ns.data.read_spikes` says."""
         return self._add(SpikeSource(self, self._new_name(name, "spike_source"), size, i, t))
 
     def poisson_drive(self, cells: Neurons, target: str, rate: Any, w: Any, *, name: str | None = None) -> PoissonDrive:

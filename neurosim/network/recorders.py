@@ -117,6 +117,11 @@ class StateRecorder(Recorder):
         return (step - 1 - self._since) // self._period + 1
 
     @property
+    def every(self) -> Any:
+        """The time between samples."""
+        return join(self._period * self._clock.dt, TIME)
+
+    @property
     def indices(self) -> np.ndarray:
         """The recorded elements."""
         return np.arange(self._width) if self._chosen is None else np.array(self._chosen)
