@@ -21,15 +21,16 @@ from neurosim.network.patterns import (
     Where,
 )
 from neurosim.network.values import LogNormal, Normal, Signal, Uniform
+from neurosim.version import __version__
 
 if TYPE_CHECKING:
     from neurosim import analysis, data, experiments, io, learn, plot, rl, stimuli
     from neurosim.bridge import to_brian2, validate
+    from neurosim.io.saving import load
     from neurosim.protocol import Check, Outcome, run_protocol
     from neurosim.slices import Experiment, apply_rule, fit_rule
     from neurosim.sweeps import sweep
 
-__version__ = "0.1.0"
 __all__ = [
     "AllToAll",
     "Check",
@@ -55,6 +56,7 @@ __all__ = [
     "Uniform",
     "UnitError",
     "Where",
+    "__version__",
     "analysis",
     "apply_rule",
     "data",
@@ -62,6 +64,7 @@ __all__ = [
     "fit_rule",
     "io",
     "learn",
+    "load",
     "load_model",
     "plot",
     "rate_rule",
@@ -76,6 +79,7 @@ __all__ = [
 
 # These wait for their first use, so that a small run does not pay for Matplotlib or Brian2.
 _LAZY = {
+    "load": "io.saving",
     "to_brian2": "bridge",
     "validate": "bridge",
     "Check": "protocol",

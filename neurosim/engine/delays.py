@@ -29,10 +29,10 @@ class Lookback:
         self.clear()
 
     def clear(self) -> None:
-        self._since = self._clock.step
+        self.since = self._clock.step
 
     def in_flight(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        fired, neurons = self._recent.since(max(self._since, step - self._longest), step)
+        fired, neurons = self._recent.since(max(self.since, step - self._longest), step)
         starts, stops = self._bounds[neurons], self._bounds[neurons + 1]
         positions = concatenated_ranges(starts, stops)
         arrivals = np.repeat(fired, stops - starts) + (
@@ -47,7 +47,7 @@ class Lookback:
         due.delays = self._delays if self.lists_synapses else None
 
         def arguments() -> dict[str, Any]:
-            return {**fixed, **self._recent.arguments(), "since": self._since}
+            return {**fixed, **self._recent.arguments(), "since": self.since}
 
         return self._recent.operation(kernel, arguments, self._clock, steps)
 
@@ -131,10 +131,13 @@ class InputRing:
     def reach(self, delay: int, step: int) -> None:
         """Grow to hold this delay, and keep what is waiting."""
         if delay >= len(self.slots):
-            waiting = self.upcoming(step)
-            shape = power_of_two(delay + 1), self.slots.shape[1]
-            self.slots = padded(shape[0] * shape[1])[: shape[0] * shape[1]].reshape(shape)
-            self.slots[(step + np.arange(len(waiting))) % len(self.slots), : self._size] = waiting
+            self.hold(self.upcoming(step), delay, step)
+
+    def hold(self, upcoming: np.ndarray, delay: int, step: int) -> None:
+        """Have room for this delay, and no other input than this."""
+        shape = power_of_two(delay + 1), self.slots.shape[1]
+        self.slots = padded(shape[0] * shape[1])[: shape[0] * shape[1]].reshape(shape)
+        self.slots[(step + np.arange(len(upcoming))) % len(self.slots), : self._size] = upcoming
 
     def draining(self, target: Column, free: Column | bool, domain: Domain) -> Operation:
         """Input is lost where the target is not `free` to take it."""

@@ -26,9 +26,10 @@ class History:
 
     def reach(self, lag: int, step: int) -> None:
         """Hold this many steps. Where the past is not known, its oldest value stands in."""
-        if lag == len(self._rows):
-            return
-        past = self.past(step)
+        if lag != len(self._rows):
+            self.hold(self.past(step), lag, step)
+
+    def hold(self, past: np.ndarray, lag: int, step: int) -> None:
         try:
             self._rows = np.zeros((lag, self._rows.shape[1]))
         except (MemoryError, ValueError):
@@ -36,6 +37,7 @@ class History:
         if lag and len(past):
             known = np.maximum(np.arange(len(past) - lag, len(past)), 0)
             self._rows[(step + np.arange(lag)) % lag, : self._size] = past[known]
+            self._begun = min(self._begun, step - 1)
         else:
             self.clear(step)
 

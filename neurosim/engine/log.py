@@ -13,6 +13,7 @@ class SpikeLog:
     """A full chunk is set aside and a larger one begun, so a run never copies."""
 
     def __init__(self, local: np.ndarray) -> None:
+        self.largest_chunk = 2**24
         self._local = padded(len(local), np.int32, local)
         self._members = np.flatnonzero(local >= 0)[np.argsort(local[local >= 0])]
         self._headroom = STEPS_OF_ROOM * len(self._members) + 1
@@ -25,7 +26,7 @@ class SpikeLog:
         return self._set_aside + int(self._taken[0])
 
     def _begin(self, expected: int) -> None:
-        capacity = min(max(expected, 2**16), 2**24) + 2 * self._headroom
+        capacity = min(max(expected, 2**16), self.largest_chunk) + 2 * self._headroom
         self._neurons, self._steps = np.empty(capacity, np.int32), np.empty(capacity, np.int64)
         self._limit = capacity - self._headroom
         self._taken, self._harvested = counters(), 0
@@ -45,22 +46,38 @@ class SpikeLog:
             fetch(array[self._harvested :])
         self._harvested, self._in_order = int(self._taken[0]), False
 
-    def neurons(self) -> np.ndarray:
-        neurons = np.concatenate([neurons for neurons, _ in [*self._full, self._chunk()]], dtype=np.intp)
-        return neurons if self._in_order else neurons[stable_order(self.steps(np.int64), self._members[neurons])]
+    def restore(self, neurons: np.ndarray, steps: np.ndarray, count: int) -> None:
+        """Hold `count` spikes, of which these are the last. The others are kept elsewhere."""
+        self._full, self._set_aside = [(neurons, steps)], count
+        self._begin(0)
 
-    def neurons_after(self, skipped: int) -> np.ndarray:
-        """Those of all but the first `skipped` spikes, at a cost that does not grow with the recording."""
-        taken = int(self._taken[0])
-        parts, wanted = [self._neurons[max(skipped - self._set_aside, 0) : taken]], self._set_aside - skipped
-        for neurons, _ in reversed(self._full if wanted > 0 else ()):
-            if wanted > 0:
-                parts.insert(0, neurons[-wanted:])
-            wanted -= len(neurons)
+    def forget(self) -> None:
+        """Let go of the chunks that are full."""
+        self._full = []
+
+    def neurons(self, skipped: int = 0) -> np.ndarray:
+        """Those of all but the first `skipped` spikes, in order."""
+        neurons = np.concatenate(self._after(skipped, 0), dtype=np.intp)
+        if self._in_order:
+            return neurons
+        return neurons[stable_order(self.steps(skipped, np.int64), self._members[neurons])]
+
+    def steps(self, skipped: int = 0, dtype: type = np.float64) -> np.ndarray:
+        return np.concatenate(self._after(skipped, 1), dtype=dtype)
+
+    def unordered_neurons(self, skipped: int) -> np.ndarray:
+        parts = self._after(skipped, 0)
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
-    def steps(self, dtype: type = np.float64) -> np.ndarray:
-        return np.concatenate([steps for _, steps in [*self._full, self._chunk()]], dtype=dtype)
+    def _after(self, skipped: int, column: int) -> list[np.ndarray]:
+        """Parts of the neurons (0) or the steps (1), at a cost that does not grow with what is skipped."""
+        parts = [(self._neurons, self._steps)[column][max(skipped - self._set_aside, 0) : self._taken[0]]]
+        wanted = self._set_aside - skipped
+        for chunk in reversed(self._full if wanted > 0 else ()):
+            if wanted > 0:
+                parts.insert(0, chunk[column][-wanted:])
+            wanted -= len(chunk[column])
+        return parts
 
     def operation(self, spikes: StepList) -> Operation:
         def arguments() -> dict[str, Any]:

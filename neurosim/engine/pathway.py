@@ -50,7 +50,7 @@ class Pathway:
         queue: Calendar | Lookback | None,
         stragglers: Timetable,
     ) -> None:
-        self._side, self._bounds, self._queue = side, bounds, queue
+        self._side, self._bounds, self.queue = side, bounds, queue
         self.stragglers = stragglers
         self._order = None if order is None else index_table(order, 2**31)
         self._tables: dict[str, Index] = {"own": self._order}
@@ -64,15 +64,15 @@ class Pathway:
     def in_flight(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """The step and the synapse of each arrival to come. Those of one step are in their order."""
         earlier_steps, earlier_synapses = self.stragglers.pending()
-        if self._queue is None:
+        if self.queue is None:
             return earlier_steps, earlier_synapses
-        steps, positions = self._queue.in_flight(step)
+        steps, positions = self.queue.in_flight(step)
         synapses = positions if self._order is None else self._order[positions]
         return np.concatenate([earlier_steps, steps]), np.concatenate([earlier_synapses, synapses])
 
     def clear_queue(self) -> None:
-        if self._queue:
-            self._queue.clear()
+        if self.queue:
+            self.queue.clear()
 
     def late_operations(self, scope: Scope, work: Work, buffers: Mapping[str, Any]) -> Iterator[Operation]:
         """Do `work` where the stragglers arrive."""
@@ -84,10 +84,10 @@ class Pathway:
 
     def operations(self, scope: Scope, work: Work, spikes: StepList, buffers: Mapping[str, Any]) -> Iterator[Operation]:
         """Route `spikes`, and do `work` at each synapse that they reach."""
-        due, lists_synapses = spikes, bool(self._queue and self._queue.lists_synapses)
-        if self._queue and self._queue.holds_back:
+        due, lists_synapses = spikes, bool(self.queue and self.queue.lists_synapses)
+        if self.queue and self.queue.holds_back:
             due = StepList(scope.size if lists_synapses else spikes.capacity)
-            yield self._queue.operation(spikes, due)
+            yield self.queue.operation(spikes, due)
         if work.targets:
             shape: Any = ("list", None) if lists_synapses else ("fan", self._side)
             dense = self._dense and not lists_synapses and not work.postponed

@@ -14,7 +14,6 @@ from neurosim.engine.operation import NEVER, Operation
 from neurosim.engine.pace import Pace
 from neurosim.engine.program import Clock, Program
 from neurosim.engine.team import NoThreads, Team
-from neurosim.progress import Progress
 
 # However many steps were planned, the loop returns after this many ticks of the cycle counter, so that
 # Ctrl-C and the progress bar get their turn. That is some 30 ms on x86.
@@ -43,25 +42,17 @@ class Runner(ABC):
     def invalidate_all(self) -> None:
         self._stale = self._all.copy()
 
-    def run(self, end: int, diagnose: Callable[[bool], None]) -> None:
-        """Run until the clock reads `end`. `diagnose` is called when a value may not be finite."""
-        start = self._clock.step
-        if self._stale:
-            self._refresh()
-        if start < end and not self._stretch(end, diagnose):
-            with Progress("simulating", end - start) as progress:
-                while not self._stretch(end, diagnose):
-                    progress(self._clock.step - start)
-
     def take_times(self) -> Counter[Operation | None]:
         """The seconds that each operation has taken since the last call. None stands for all else."""
         ticks, seconds, self._seconds = self._take_ticks(), self._seconds, 0.0
         return Counter({key: seconds * each / ticks.total() for key, each in (+ticks).items()} or {None: seconds})  # type: ignore[arg-type]
 
-    def _stretch(self, end: int, diagnose: Callable[[bool], None]) -> bool:
-        """Run until Python is needed, and tell whether the end is reached."""
+    def stretch(self, end: int, diagnose: Callable[[bool], None]) -> None:
+        """Run until the clock reads `end`, or Python is needed. `diagnose` is called when a value may not be finite."""
         if self._stale:
             self._refresh()
+        if self._clock.step >= end:
+            return
         # Assume the worst until the answer is in, because Ctrl-C can strike in between.
         self._stale = self._growing.copy()
         status = self._advance(end)
@@ -69,7 +60,6 @@ class Runner(ABC):
             self._stale = {}
         if status & NOT_FINITE:
             diagnose(bool(status & BAD_INPUT))
-        return self._clock.step >= end
 
     def _refresh(self) -> None:
         if growing := [each.make_room for each in self._stale if each.make_room]:

@@ -79,6 +79,11 @@ class Timetable:
     def pending(self) -> tuple[np.ndarray, np.ndarray]:
         return self._steps[self._cursor[0] : -1], self._items[self._cursor[0] :]
 
+    @property
+    def end(self) -> int:
+        """The step after the last item's."""
+        return int(self._steps[-2]) + 1 if self else NEVER
+
     def arguments(self, due: StepList) -> dict[str, Any]:
         arrays = {"steps": self._steps, "items": self._items, "cursor": self._cursor}
         return {**arrays, "wake": self._cursor[1:], **due.as_due()}
@@ -105,6 +110,14 @@ class RecentSpikes:
         fired = np.repeat(steps[:-1], np.diff(marks))
         neurons = self._ring[np.arange(marks[0], marks[-1]) % len(self._ring)]
         return fired, neurons[np.lexsort((neurons, fired))]
+
+    def restore(self, depth: int, fired: np.ndarray, neurons: np.ndarray, step: int) -> None:
+        """Takes what `since` gave."""
+        steps, capacity = np.arange(step - depth, step + 1), power_of_two(len(neurons))
+        self.depth, self._marks = depth, counters(power_of_two(depth + 2))
+        self._marks[steps % len(self._marks)] = np.searchsorted(fired, steps)
+        self._ring = padded(capacity, np.int32)[:capacity]
+        self._ring[: len(neurons)] = neurons
 
     def arguments(self) -> dict[str, Any]:
         return {"ring": self._ring, "mask": len(self._ring) - 1, "marks": self._marks, "last": len(self._marks) - 1}

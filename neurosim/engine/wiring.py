@@ -34,19 +34,24 @@ class Wiring:
     ) -> None:
         self._clock, self._recent, self._on_gpu = clock, recent, on_gpu
         self._sizes = {side: each.spikes.capacity for side, each in recent.items()}
-        self._tables: dict[str, Any] = {side: index_table(neurons[side], size) for side, size in self._sizes.items()}
-        self._tables["given"] = None  # each synapse's place in the user's order
-        self._positions: np.ndarray | None = None
         self.delays: dict[str, Any] = dict.fromkeys(pathways, 0)  # in steps: one number, or a narrow array
+        self.lay(neurons, None, "pre")
+
+    def lay(self, neurons: Mapping[str, np.ndarray], given: np.ndarray | None, leading: str) -> None:
+        """Store the synapses in this order, without delays or spikes. `given` has each one's place in the user's."""
+        self._tables: dict[str, Any] = {side: index_table(neurons[side], size) for side, size in self._sizes.items()}
+        self._tables["given"] = given
+        self._positions: np.ndarray | None = None
+        self.delays = dict.fromkeys(self.delays, 0)
         self.rings: dict[str, InputRing] = {}
         self._pathways: dict[str, Pathway] = {}
         self._stragglers = {key: Timetable(np.zeros(0, np.int64), np.zeros(0, np.int32)) for key in self.delays}
-        self.leading = "pre"
+        self.leading = leading
         self.sends_ahead = False  # presynaptic spikes act at once, and their input waits out the delay in a ring
         self._bounds: np.ndarray | None = None  # of each leading neuron's synapses, if they lie side by side
         self._sorted = False
-        if order_by_neuron(self._tables["pre"], 0, None) is None:
-            self._bounds = self._bounds_on("pre", in_order=True)
+        if order_by_neuron(self._tables[leading], 0, None) is None:
+            self._bounds = self._bounds_on(leading, in_order=True)
 
     @property
     def positions(self) -> np.ndarray | None:
@@ -98,6 +103,14 @@ class Wiring:
         if key in self._pathways:
             return self._pathways[key].in_flight(self._clock.step)
         return self._stragglers[key].pending()
+
+    def expect(self, key: str, arrivals: np.ndarray, synapses: np.ndarray) -> None:
+        """Before the first run: spikes are under way, and reach these synapses in these steps."""
+        self._stragglers[key] = Timetable(arrivals, synapses)
+
+    def stragglers_end(self) -> int:
+        """The next step at which a pathway's single arrivals are over."""
+        return min(each.end for each in self._stragglers.values())
 
     def set_delays(self, key: str, steps: Any) -> None:
         """Spikes under way keep their arrival times."""

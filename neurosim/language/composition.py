@@ -27,6 +27,7 @@ def composed(rules: Sequence[SynapseModel]) -> SynapseModel:
         return rules[0]
     whole = SynapseModel(name=" + ".join(rule.name or "unnamed" for rule in rules))
     whole.equations = "\n".join(rule.equations for rule in rules)
+    whole.rules = tuple(rules)
     rules = [_with_own_randomness(rule, place) for place, rule in enumerate(rules)]
     with concerning(whole):
         for first, second in itertools.permutations(rules, 2):

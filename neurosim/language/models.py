@@ -28,6 +28,8 @@ from neurosim.language.parser import clean_lines, parse_constant, parse_expressi
 from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 from neurosim.units.quantity import require, scalar_in_si, split
 
+_OWN_PERIOD = name("refractory")  # a refractory period that was given as a time
+
 
 class Model(Displayed):
     """What neuron and synapse models have in common."""
@@ -47,9 +49,11 @@ class Model(Displayed):
     ) -> None:
         self.name = name
         self.equations = equations
+        self.texts: dict[str, Any] = {"equations": equations}  # the arguments that rebuild it, beside its values
         with concerning(self):
             self.parameters, self.initial = _table(parameters, "parameters"), _table(initial, "initial")
             self.periodic = [Periodic(*pair) for pair in _timed_blocks(every, "every")]
+            self.texts["every"] = dict(every or {})
             self.variables = parse_equations(equations, self._FLAGS)
             for key, value in self.parameters.items():
                 self._add_parameter(key, value)
@@ -174,6 +178,9 @@ class NeuronModel(Model):
                 "reset": parse_statements("" if reset is None else reset, "reset"),
             }
             self._define(method)
+        refractory = "refractory" if period is _OWN_PERIOD else refractory
+        self.texts |= {"threshold": threshold, "reset": reset, "refractory": refractory, "method": self.method}
+        self.further_firing: list[tuple[str, str]] = []
 
     def _define(self, method: str | None) -> None:
         self.definition = Definition.of_neuron(
@@ -187,6 +194,7 @@ class NeuronModel(Model):
         changed.variables = self.variables | parse_equations(equations, self._FLAGS)
         threshold = Expr("logical_or", (self._firing["threshold"], parse_expression(condition)))
         changed._firing = self._firing | {"threshold": threshold}
+        changed.further_firing = [*self.further_firing, (condition, equations)]
         changed._define(self.method)
         return changed
 
@@ -199,7 +207,7 @@ class NeuronModel(Model):
         if scalar_in_si(refractory, TIME) < 0:
             raise InputError("it cannot be negative")
         self._add_parameter("refractory", refractory)
-        return name("refractory")
+        return _OWN_PERIOD
 
 
 class SynapseModel(Model):
@@ -259,6 +267,10 @@ class SynapseModel(Model):
             self._check_own_units()
             self.named_method = method
             self.method = Definition.method_for(self.variables, method, self.max_step)
+        tables = {"after_pre": after_pre, "after_post": after_post, "bounds": bounds}
+        self.texts |= {"on_pre": on_pre, "on_post": on_post, "method": method}
+        self.texts |= {key: copy.deepcopy(dict(table or {})) for key, table in tables.items()}
+        self.rules: Sequence[SynapseModel] = ()  # those that it is composed of
 
     def _parsed_bounds(self, key: str, pair: Any) -> Bounds:
         stored = [each.name for each in self.variables.values() if each.kind != "subexpression"]

@@ -1,8 +1,10 @@
 """Checks of the counts, indices and times that users pass."""
 
 import operator
+import os
 import secrets
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,12 @@ def whole_number(value: Any, what: str, least: int = 0, most: float = MAX_ELEMEN
 def drawn_seed(seed: Any) -> int:
     """The user's seed, or else a fresh one."""
     return secrets.randbits(32) if seed is None else whole_number(seed, "the seed", most=2**128 - 1)
+
+
+def path_of(value: Any, what: str) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in str(value):
+        raise InputError(f"{what} must be a path, not {value!r:.80}")
+    return Path(value).expanduser()
 
 
 def broadcast_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:

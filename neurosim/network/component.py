@@ -218,7 +218,7 @@ class Component(Group):
         periodic = self._definition.at_interval(seconds, parse_statements(statements, f"every {len(self._routines)}"))
         self._check_block(periodic.block)
         self._claim([statement.target for statement in periodic.block])
-        self._routines.append(Routine(group, periodic))
+        self._routines.append(Routine(group, periodic, statements))
         self._network._replan()
 
     def _check_block(self, block: Block) -> None:

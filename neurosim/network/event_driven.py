@@ -37,6 +37,7 @@ class EventDriven:
             column.changes = True
         self.mostly_idle = False  # then time stamps cost less than moving the epoch along
         self._encoded = False
+        self._basis: tuple[list[str], list[str]] | None = None
 
     def dependencies(self) -> list[Column]:
         """The columns that must hold still between events. Raises if one of them does not."""
@@ -81,15 +82,31 @@ class EventDriven:
         self.encoding, self._encoded = Encoding(), False
 
     def encode(self) -> None:
-        projection, scope, definition = self.projection, self.projection._scope(), self.projection._definition
-        derivatives = projection._moving(definition.event_driven)
-        uniform = frozenset() if self.mostly_idle else scope.fixed(names_in(derivatives.values()))
-        encoding = Encoding.choose(derivatives, definition.restless, definition.bounds, uniform, scope.evaluate)
-        if encoding != self.encoding:
+        projection = self.projection
+        moving = projection._moving(projection._definition.event_driven)
+        uniform = frozenset() if self.mostly_idle else projection._scope().fixed(names_in(moving.values()))
+        basis = list(moving), sorted(uniform)
+        if (encoding := self._chosen(*basis)) != self.encoding:
             self.settle()
         if not self._encoded:
             self.columns[STAMP].replace(np.zeros(len(projection)) if encoding.stamped else 0.0)
             self._store_as(encoding)
+        self._basis = basis
+
+    @property
+    def basis(self) -> tuple[list[str], list[str]] | None:
+        """What the encoding was chosen for: the variables that move, and the names with one value."""
+        return self._basis if self._encoded else None
+
+    def restore(self, basis: tuple[list[str], list[str]] | None) -> None:
+        """The columns hold values that were encoded on this basis."""
+        self.encoding, self._encoded = self._chosen(*basis) if basis else Encoding(), bool(basis)
+        self._basis = basis
+
+    def _chosen(self, moving: list[str], uniform: list[str]) -> Encoding:
+        definition, value = self.projection._definition, self.projection._scope().evaluate
+        derivatives = {key: definition.event_driven[key] for key in moving}
+        return Encoding.choose(derivatives, definition.restless, definition.bounds, uniform, value)
 
     def _store_as(self, encoding: Encoding) -> None:
         projection, scope = self.projection, self.projection._scope()

@@ -41,12 +41,8 @@ class Inboxes:
     def choose(self, projections: Sequence[Projection], step: int) -> None:
         """Decide who sends ahead. If anything has changed, what was sent is taken back and delivered singly."""
         self._works = _senders(projections)
-        inputs = {each: each._scope().columns(_inputs(work)).values() for each, work in self._works.items()}
-        self.inputs = {column for columns in inputs.values() for column in columns}
-        basis = {
-            each: (work, each._columns["delay"].version, [column.version for column in inputs[each]])
-            for each, work in self._works.items()
-        }
+        self.inputs = {column for each, work in self._works.items() for column in _input_columns(each, work)}
+        basis = _basis_of(self._works)
         if basis != self._basis:
             for each in self._basis:
                 each._wiring.unload("pre")
@@ -58,6 +54,17 @@ class Inboxes:
             for key in work.postponed:
                 column = each._resolve(key)[0]
                 self._rings.setdefault(column, InputRing(column.size)).reach(longest, step)
+
+    def waiting(self, projections: Sequence[Projection]) -> tuple[list[Projection], dict[Column, InputRing]]:
+        """Who has sent input ahead, and where it waits; nothing if the next run will take it back."""
+        return (list(self._basis), self._rings) if self._basis == _basis_of(_senders(projections)) else ([], {})
+
+    def restore(
+        self, projections: Sequence[Projection], senders: list[Projection], rings: dict[Column, InputRing]
+    ) -> None:
+        """Takes what `waiting` gave. Another device may choose other senders, and then takes the input back."""
+        basis = _basis_of(_senders(projections))
+        self._basis, self._rings = basis if list(basis) == senders else dict.fromkeys(senders), rings
 
     def sending(self, projection: Projection) -> tuple[Work, list[InputRing]]:
         work = self._works[projection]
@@ -125,6 +132,17 @@ def _sent_ahead(projection: Projection) -> Work | None:
     work = projection._work(definition.blocks["pre"], postponed=plain.increments, wait=name(WAIT))
     steady = _inputs(work) <= projection._scope().fixed(_inputs(work), [None, "own", "pre", "post"])
     return work if steady else None
+
+
+def _basis_of(works: dict[Projection, Work]) -> dict[Projection, Any]:
+    return {
+        each: (work, each._columns["delay"].version, [column.version for column in _input_columns(each, work)])
+        for each, work in works.items()
+    }
+
+
+def _input_columns(projection: Projection, work: Work) -> list[Column]:
+    return list(projection._scope().columns(_inputs(work)).values())
 
 
 def _inputs(work: Work) -> frozenset[str]:

@@ -144,7 +144,7 @@ class PoissonDrive(Component):
 
     def __init__(self, network: Network, name: str, cells: Neurons, target: str, rate: Any, w: Any) -> None:
         super().__init__(network, name)
-        self._cells = cells
+        self._cells, self._target = cells, target
         neuron = cells._owner._definition
         with concerning(self):
             if not isinstance(target, str) or target not in neuron.variables:

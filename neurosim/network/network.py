@@ -1,6 +1,7 @@
 """The network: it owns everything, and runs it."""
 
 import functools
+import importlib
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from neurosim.display import Displayed
 from neurosim.engine.column import Column, Loans
 from neurosim.engine.memory import Memory
-from neurosim.engine.operation import Operation, Phase
+from neurosim.engine.operation import NEVER, Operation, Phase
 from neurosim.engine.pace import Pace
 from neurosim.engine.program import Clock
 from neurosim.engine.runner import CpuRunner, Runner
@@ -26,21 +27,24 @@ from neurosim.network.group import Group
 from neurosim.network.hardware import chosen_hardware
 from neurosim.network.inboxes import Inboxes
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
+from neurosim.network.journal import journal
 from neurosim.network.modulator import Modulator
 from neurosim.network.patterns import AllToAll, Pattern
 from neurosim.network.population import Neurons, Population
 from neurosim.network.profile import Ledger, Profile
 from neurosim.network.projection import Projection
-from neurosim.network.recorders import SpikeRecorder, StateRecorder
+from neurosim.network.recorders import Folder, SpikeRecorder, StateRecorder
 from neurosim.network.stability import check_couplings
 from neurosim.network.sums import ordered_sums
 from neurosim.network.witness import note_model
+from neurosim.progress import Progress
 from neurosim.units import ms
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import join, scalar_in_si
 
 T = TypeVar("T", bound=Component | SpikeRecorder | StateRecorder)
-ModelName = str | os.PathLike[str]
+File = str | os.PathLike[str]
+ModelName = File
 Rules = Model | ModelName | Sequence[Model | ModelName]
 _KINDS: dict[type, str] = {
     Neurons: "a population or a subset",
@@ -87,6 +91,7 @@ class Network(Displayed):
         self._remembered = False
         self._loans = Loans()
         self._plan_rests_on: set[Column] = set()
+        self._plan_ends = NEVER
 
     @property
     def dt(self) -> Any:
@@ -222,9 +227,9 @@ class Network(Displayed):
         note_model(rule)
         return self._add(Projection(self, name, ends, rule, pattern, target, modulator, values))
 
-    def record_spikes(self, cells: Neurons, *, name: str | None = None) -> SpikeRecorder:
-        """Record every spike of a population or subset."""
-        return self._add(SpikeRecorder(self._new_name(name, "spikes"), self._mine(cells, Neurons, "cells")))
+    def record_spikes(self, cells: Neurons, *, to: Folder = None, name: str | None = None) -> SpikeRecorder:
+        """Record every spike of a population or subset; with `to`, in that new folder instead of in memory."""
+        return self._add(SpikeRecorder(self._new_name(name, "spikes"), self._mine(cells, Neurons, "cells"), to))
 
     def record(
         self,
@@ -233,20 +238,32 @@ class Network(Displayed):
         every: Any = None,
         indices: Any = None,
         *,
+        to: Folder = None,
         name: str | None = None,
     ) -> StateRecorder:
-        """Record one or more variables: in every step, or at each multiple of `every`."""
+        """Record one or more variables: in every step, or at each multiple of `every`. `to` is as for spikes."""
         name = self._new_name(name, "recording")
-        return self._add(StateRecorder(name, self._mine(obj, Group, "obj"), variables, every, indices))
+        return self._add(StateRecorder(name, self._mine(obj, Group, "obj"), variables, every, indices, to))
 
     # Running
 
-    def run(self, duration: Any) -> None:
-        """Advance by `duration`, rounded up to whole steps. After Ctrl-C, the next run carries on."""
+    def run(self, duration: Any, *, checkpoint: File | None = None, checkpoint_every: Any = None) -> None:
+        """Advance by `duration`, rounded up to whole steps. After Ctrl-C, the next run carries on.
+
+        Args:
+            checkpoint: A file to save the network to: at an interval, after Ctrl-C, and at the end.
+            checkpoint_every: The interval, in model time. By default, it is a minute of wall time.
+        """
         with concerning("run"):
             steps, overshoot = self._steps_in(duration)
-        self._advance(steps)
-        self._overshoot = overshoot
+        if checkpoint is None and checkpoint_every is None and journal.get() is None:
+            self._run(steps, overshoot)
+        else:
+            _io("checkpoints").run(self, steps, overshoot, checkpoint, checkpoint_every)
+
+    def save(self, path: File) -> None:
+        """Write all of the network to an HDF5 file, for `ns.load`. A file that is there is replaced only at the end."""
+        _io("saving").save(self, path)
 
     def step(self, n: int = 1) -> None:
         """Advance by `n` steps: `run` without units, for a closed loop."""
@@ -280,18 +297,39 @@ class Network(Displayed):
             return round(exact), 0.0
         return math.ceil(exact), math.ceil(exact) - exact
 
-    def _advance(self, steps: int) -> None:
-        end = self._clock.step + steps
+    def _run(self, steps: int, overshoot: float, pause: Callable[[], int] | None = None) -> None:
+        self._overshoot = 0.0  # for a run that is broken off
+        self._advance(steps, pause)
+        self._overshoot = overshoot
+
+    def _advance(self, steps: int, pause: Callable[[], int] | None = None) -> None:
+        """`pause` is called between stretches, and gives the step by which it must be called again."""
+        start, end = self._clock.step, self._clock.step + steps
         if steps and not self._remembered:
             for component in self._components:
                 component._remember_first_values()
             self._remembered = True
         self._recall_loans()
+        if self._stretch(end, pause) < end:
+            with Progress("simulating", steps) as progress:
+                while (step := self._stretch(end, pause)) < end:
+                    progress(step - start)
+
+    def _stretch(self, end: int, pause: Callable[[], int] | None) -> int:
+        """Run until Python is needed, and return the step reached."""
+        stop = pause() if pause else end
+        if self._clock.step >= self._plan_ends:
+            self._replan()
         runner = self._runner or self._plan()
         for recorder in self._recorders:
-            if isinstance(recorder, StateRecorder):
-                recorder._reserve(end, runner)
-        runner.run(end, self._diagnose)
+            end = recorder._reserve(end, runner)
+        try:
+            runner.stretch(min(end, stop, self._plan_ends), self._diagnose)
+        finally:
+            for recorder in self._recorders:
+                if recorder._stream:
+                    recorder._flush()
+        return self._clock.step
 
     def _plan(self) -> Runner:
         self._memory.take()
@@ -305,6 +343,8 @@ class Network(Displayed):
         else:
             self._runner = CpuRunner(self._clock, operations, self._pace)
         self._promised = 0
+        # Arrivals that are listed singly take operations of their own, and keep traces on the synapses.
+        self._plan_ends = min((each._wiring.stragglers_end() for each in self._projections), default=NEVER)
         return self._runner
 
     def _scheduled(self) -> Iterator[tuple[Any, Phase, Operation]]:
@@ -410,3 +450,9 @@ class Network(Displayed):
         (self._components if isinstance(member, Component) else self._recorders).append(member)  # type: ignore[arg-type]
         self._replan()
         return member
+
+
+@functools.cache
+def _io(module: str) -> Any:
+    """That layer lies above this one."""
+    return importlib.import_module(f"neurosim.io.{module}")

@@ -1,7 +1,11 @@
 """Recordings of spikes and of variables."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,13 +16,20 @@ from neurosim.engine.operation import Fetch, Phase
 from neurosim.engine.runner import Runner
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.expression import name as name_of
-from neurosim.network.arguments import period_in_steps, selection
+from neurosim.network.arguments import path_of, period_in_steps, selection
 from neurosim.network.component import Scheduled
 from neurosim.network.group import Group
+from neurosim.network.journal import journal
 from neurosim.network.population import Neurons
 from neurosim.primitives import LANES
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import join
+
+if TYPE_CHECKING:
+    from neurosim.network.streams import Stream
+
+Folder = str | os.PathLike[str] | None
+_STREAMED_AT_ONCE = 2**19  # spikes or values
 
 
 class Recorder(Displayed):
@@ -29,6 +40,12 @@ class Recorder(Displayed):
         self.source = source
         self._clock = source._owner._network._clock
         self._first_step = self._clock.step
+        self._stream: Stream | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the recording streams to; None if it is kept in memory."""
+        return self._stream.folder if self._stream else None
 
     @property
     def dt(self) -> Any:
@@ -48,17 +65,49 @@ class Recorder(Displayed):
     def __repr__(self) -> str:
         return f"recorder {self.name!r}"
 
+    def _tracks(self) -> Mapping[str, tuple[str, tuple[int, ...], str]]:
+        """For each file of a stream: the type, the shape of a row, and the unit."""
+        return {"t": ("<f8", (), str(TIME))}
+
+    def _new_stream(self) -> Stream:
+        from neurosim.network.streams import Stream, Track
+
+        return Stream({key: Track(*each) for key, each in self._tracks().items()})
+
+    def _stream_to(self, folder: Folder) -> None:
+        if folder is None:
+            return
+        with concerning(self):
+            path, stream, kept = path_of(folder, "to"), self._new_stream(), journal.get()
+            if kept and kept.resuming and path.is_dir() and any(path.iterdir()):
+                stream.rejoin(path, None, 0)
+            else:
+                stream.begin(path)
+        self._stream = stream
+
+    def _reserve(self, end: int, runner: Runner) -> int:
+        """Make room for what the steps before `end` give. Returns the step up to which there is room."""
+        return end
+
+    def _flush(self) -> None:
+        """Write what is new to the stream."""
+
+    def _streamed(self, key: str) -> np.ndarray:
+        self._flush()
+        return self._stream.read(key)  # type: ignore[union-attr]
+
 
 class SpikeRecorder(Recorder):
     """All spikes of some neurons, in time order: neuron `i[k]` fired at `t[k]`."""
 
-    def __init__(self, name: str, source: Neurons) -> None:
+    def __init__(self, name: str, source: Neurons, to: Folder = None) -> None:
         super().__init__(name, source)
         if not source._owner._can_spike:
             raise InputError(f"{self}: {source._owner} has no threshold, so it never fires")
         self._spikes = source._owner._spikes
         self._log = SpikeLog(source._local_indices())
         self._size, self._counted = len(source), 0
+        self._stream_to(to)
 
     def __len__(self) -> int:
         return len(self._log)
@@ -66,14 +115,17 @@ class SpikeRecorder(Recorder):
     @property
     def i(self) -> np.ndarray:
         """The neuron of each spike, counted from the start of the recorded subset."""
-        return self._log.neurons()
+        return self._streamed("i") if self._stream else self._log.neurons()
 
     @property
     def t(self) -> Any:
         """The time of each spike."""
-        times = self._log.steps()
+        return join(self._streamed("t") if self._stream else self._times(), TIME)
+
+    def _times(self, skipped: int = 0) -> np.ndarray:
+        times = self._log.steps(skipped)
         times *= self._clock.dt
-        return join(times, TIME)
+        return times
 
     @property
     def counts(self) -> np.ndarray:
@@ -82,9 +134,21 @@ class SpikeRecorder(Recorder):
 
     def take_counts(self) -> np.ndarray:
         """The number of spikes of each neuron since the last call. The recording keeps them all."""
-        neurons = self._log.neurons_after(self._counted)
+        neurons = self.i[self._counted :] if self._stream else self._log.unordered_neurons(self._counted)
         self._counted += len(neurons)
         return np.bincount(neurons, minlength=self._size)
+
+    def _tracks(self) -> Mapping[str, tuple[str, tuple[int, ...], str]]:
+        return {**super()._tracks(), "i": ("<i8", (), "1")}
+
+    def _new_stream(self) -> Stream:
+        self._log.largest_chunk = _STREAMED_AT_ONCE
+        return super()._new_stream()
+
+    def _flush(self) -> None:
+        if self._stream and (written := self._stream.rows) < len(self):
+            self._stream.append({"t": self._times(written), "i": self._log.neurons(written)})
+            self._log.forget()
 
     def _operations(self) -> Scheduled:
         yield Phase.LOG_SPIKES, self._log.operation(self._spikes)
@@ -95,7 +159,9 @@ class StateRecorder(Recorder):
 
     _PHASE = Phase.SAMPLE
 
-    def __init__(self, name: str, source: Group, variables: str | Sequence[str], every: Any, indices: Any) -> None:
+    def __init__(
+        self, name: str, source: Group, variables: str | Sequence[str], every: Any, indices: Any, to: Folder = None
+    ) -> None:
         super().__init__(name, source)
         with concerning(f"{self} of {source}"):
             self.variables = tuple(variables) if isinstance(variables, list | tuple) else (variables,)
@@ -106,12 +172,34 @@ class StateRecorder(Recorder):
         for key in self.variables:
             source._check_known(key)
         self._width = len(source if self._chosen is None else self._chosen)
-        self._since = self._first_step + -self._first_step % self._period  # the step of the first sample
-        self._capacity = self._harvested = 0
-        self._buffers = {key: np.empty(LANES) for key in self.variables}
+        self._hold(dict.fromkeys(self.variables, np.empty((0, self._width))), 0)
+        self._stream_to(to)
+
+    def _hold(self, samples: Mapping[str, np.ndarray], capacity: int) -> None:
+        """Have buffers for so many samples, which begin with these: the latest."""
+        try:
+            buffers = {key: np.empty(capacity * self._width + LANES) for key in samples}
+        except (MemoryError, ValueError):
+            size = 8e-9 * capacity * self._width * len(samples)
+            cure = "record less with every= or indices=, or stream it with to="
+            raise InputError(f"{self} would need {size:.3g} GB; {cure}") from None
+        for key, rows in samples.items():
+            buffers[key][: rows.size] = rows.ravel()
+        # The buffers begin at the sample `_base`. Earlier ones are in the stream.
+        self._buffers, self._capacity, self._base, self._harvested = buffers, capacity, len(self) - len(rows), len(self)
+
+    def _held(self, key: str, skipped: int = 0) -> np.ndarray:
+        """The samples in memory, from the sample `skipped` on."""
+        held = len(self) - self._base
+        return self._buffers[key][: held * self._width].reshape(held, self._width)[max(skipped - self._base, 0) :]
 
     def __len__(self) -> int:
         return self._samples_before(self._clock.step)
+
+    @property
+    def _since(self) -> int:
+        """The step of the first sample."""
+        return self._first_step + -self._first_step % self._period
 
     def _samples_before(self, step: int) -> int:
         return (step - 1 - self._since) // self._period + 1
@@ -129,14 +217,17 @@ class StateRecorder(Recorder):
     @property
     def t(self) -> Any:
         """The time of each sample."""
-        return join((self._since + self._period * np.arange(len(self))) * self._clock.dt, TIME)
+        return join(self._times(), TIME)
+
+    def _times(self, skipped: int = 0) -> np.ndarray:
+        return (self._since + self._period * np.arange(skipped, len(self))) * self._clock.dt
 
     def __getitem__(self, key: str) -> Any:
         """The samples of a variable. They are read-only, because they are the recording itself."""
         if key not in self._buffers:
             with concerning(self):
                 raise unknown("recorded variable", key, self._buffers)
-        samples = self._buffers[key][: len(self) * self._width].reshape(len(self), self._width)
+        samples = self._streamed(_track_of(key)) if self._stream else self._held(key)
         samples.flags.writeable = False
         return join(samples, self.source._owner._definition.dimensions[key])
 
@@ -145,31 +236,37 @@ class StateRecorder(Recorder):
             raise AttributeError(key)
         return self[key]
 
-    def _reserve(self, end: int, runner: Runner) -> None:
-        """Make room for all samples before the step `end`."""
+    def _reserve(self, end: int, runner: Runner) -> int:
         needed = self._samples_before(end)
-        if needed <= self._capacity:
-            return
-        capacity, filled = max(needed, self._capacity * 3 // 2), len(self) * self._width
-        try:
-            grown = {key: np.empty(capacity * self._width + LANES) for key in self._buffers}
-        except (MemoryError, ValueError):
-            size = 8e-9 * capacity * self._width * len(self._buffers)
-            raise InputError(f"{self} would need {size:.3g} GB; record less with every= or indices=") from None
-        for key, buffer in grown.items():
-            buffer[:filled] = self._buffers[key][:filled]
-        runner.invalidate(self)
-        self._buffers, self._capacity = grown, capacity
+        if self._stream and needed > len(self) == self._base + self._capacity:
+            self._flush()
+            runner.invalidate(self)
+            capacity = max(1, _STREAMED_AT_ONCE // max(self._width * len(self._buffers), 1))
+            self._hold({key: self._held(key, len(self)) for key in self._buffers}, capacity)
+        elif not self._stream and needed > self._capacity:
+            runner.invalidate(self)
+            self._hold({key: self._held(key) for key in self._buffers}, max(needed, self._capacity * 3 // 2))
+        return min(end, self._since + (self._base + self._capacity) * self._period)
+
+    def _tracks(self) -> Mapping[str, tuple[str, tuple[int, ...], str]]:
+        dimensions = self.source._owner._definition.dimensions
+        samples = {_track_of(key): ("<f8", (self._width,), str(dimensions[key])) for key in self._buffers}
+        return {**super()._tracks(), **samples}
+
+    def _flush(self) -> None:
+        if self._stream and (written := self._stream.rows) < len(self):
+            samples = {_track_of(key): self._held(key, written) for key in self._buffers}
+            self._stream.append({"t": self._times(written), **samples})
 
     def _harvest(self, fetch: Fetch) -> None:
-        for buffer in self._buffers.values():
-            fetch(buffer[self._harvested * self._width : len(self) * self._width])
+        for key in self._buffers:
+            fetch(self._held(key, self._harvested))
         self._harvested = len(self)
 
     def _operations(self) -> Scheduled:
         def buffers() -> dict[str, Any]:
             rows = {f"out{n}": each for n, each in enumerate(self._buffers.values())}
-            return {"since": self._since, "period": self._period, **rows}
+            return {"since": self._since + self._base * self._period, "period": self._period, **rows}
 
         work = Work(samples=tuple(self.source._stored(name_of(key)) for key in self._buffers))
         options: dict[str, Any] = {
@@ -179,3 +276,7 @@ class StateRecorder(Recorder):
             "harvest": self._harvest,
         }
         yield self._PHASE, self.source._user_scope().select(self._chosen).operation(work, **options)
+
+
+def _track_of(variable: str) -> str:
+    return "t-recorded" if variable == "t" else variable  # beside the times of the samples

@@ -33,8 +33,8 @@ _MODES = {
 class Routine:
     """Resolved statements, and the elements that they run on."""
 
-    def __init__(self, group: Group, periodic: Periodic) -> None:
-        self.group = group
+    def __init__(self, group: Group, periodic: Periodic, text: str | None = None) -> None:
+        self.group, self.text = group, text  # a user's own statements have a text
         self.interval, self.block, self.sums = periodic
 
     @property

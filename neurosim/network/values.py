@@ -20,6 +20,11 @@ class Distribution(ABC):
             self._first, self._second = (scalar_in_si(each, DIMENSIONLESS) for each in pair)
             self._check()
 
+    @property
+    def arguments(self) -> list[float]:
+        """Those that it was made with, in SI units."""
+        return [self._first, self._second]
+
     @abstractmethod
     def _check(self) -> None: ...
 
@@ -56,6 +61,10 @@ class Normal(Distribution):
             self._is_cut = low is not None or high is not None
             if self._is_cut and self._inside(self._draw(np.random.default_rng(0), 1000)).mean() < 0.02:
                 raise InputError("hardly any draw lies between low and high")
+
+    @property
+    def arguments(self) -> list[float]:
+        return [*super().arguments, self._low, self._high]
 
     def _check(self) -> None:
         if self._second < 0:

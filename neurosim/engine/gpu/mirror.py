@@ -105,6 +105,6 @@ class Mirror(Memory):
         from neurosim.engine.gpu.runner import GpuRunner
 
         passing = Mirror()
-        GpuRunner(Clock(1), [operation], passing).run(1, lambda _: None)
+        GpuRunner(Clock(1), [operation], passing).stretch(1, lambda _: None)
         for key in operation.changes:
             passing.fetch(operation.given[key])
