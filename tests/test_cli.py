@@ -5,24 +5,12 @@ import numpy as np
 import pytest
 
 import neurosim as ns
-from neurosim.cli import main
 from neurosim.cli.trials import trial_network
 from neurosim.language.library import library_files, read_table
+from neurosim.protocol.folder import RunFolder
 from neurosim.protocol.loading import protocol_files
+from neurosim.protocol.running import Setup
 from neurosim.units import ms
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        found = main(line.split())
-        captured = capsys.readouterr()
-        assert found == status, captured
-        return captured.err if status == 2 else captured.out
-
-    return run
 
 
 @pytest.mark.parametrize("name", protocol_files())
@@ -31,10 +19,16 @@ def test_each_protocol_passes_and_saves_its_work(command, tmp_path, seed, name):
     assert list(record) == ["protocol", "seed", "parameters", "results", "checks"]
     assert (record["protocol"], record["seed"]) == (name, seed)
     assert {tuple(check) for check in record["checks"]} == {("name", "value", "expected", "source", "ok")}
-    assert json.loads((tmp_path / f"here/{name}.json").read_text()) == record
-    assert (tmp_path / f"here/{name}.png").read_bytes().startswith(b"\x89PNG")
-    with np.load(tmp_path / f"here/{name}.npz") as data:
-        assert len(data) > 3
+    folder = tmp_path / "here" / name
+    assert json.loads((folder / "results.json").read_text()) == record == json.loads(ns.load_run(folder).to_json())
+    assert Setup.repeating(RunFolder(folder)).description.parameters == (folder / "parameters.toml").read_text()
+    report, image = (folder / "report.html").read_bytes(), (folder / "figure.png").read_bytes()
+    assert image.startswith(b"\x89PNG")
+    assert b"Saved only as text" not in report
+    (folder / "figure.png").unlink()
+    command(f"plot here/{name}")
+    assert (folder / "figure.png").read_bytes() == image
+    assert (folder / "report.html").read_bytes() == report
 
 
 @pytest.mark.parametrize(
@@ -71,7 +65,7 @@ def test_a_copy_can_be_edited_and_run_and_is_never_overwritten(command, tmp_path
     assert "a_plus = 0.25" in command("show mine.py")
     assert "File exists" in command("copy stdp_window mine.py", status=2)
     command("run mine.py")
-    assert sorted(each.name for each in tmp_path.glob("results/*.png")) == ["mine-2.png", "mine.png"]
+    assert sorted(each.parent.name for each in tmp_path.glob("results/*/figure.png")) == ["mine", "mine-2"]
 
 
 def test_a_copied_model_works(command):
@@ -90,12 +84,18 @@ def test_a_copied_model_works(command):
         ("run lif_firing --set currents=2.5", "whole number"),
         ("run lif_firing --set tau", "KEY=VALUE"),
         ("run lif_firing --seed -1", "the seed"),
+        ("run lif_firing --set refractory=-1ms --out new/folder", "cannot be negative"),
+        ("run lif_firing --parameters none.toml", "there is no file none.toml"),
+        ("run results/lif_firing", "neither a .py file nor a run's folder"),
+        ("plot .", "is no run's folder"),
+        ("validate lif --parameters any.toml", "parameters of a protocol"),
         ("show nothing", "unknown protocol or model"),
         ("validate lif --duration 5", "bare number"),
     ],
 )
-def test_bad_commands(command, line, message):
+def test_bad_commands(command, tmp_path, line, message):
     assert message in command(line, status=2)
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_error_in_the_users_file_names_its_line(command, tmp_path):
@@ -141,15 +141,11 @@ def test_whatever_a_protocol_returns_is_saved(command, tmp_path):
     (tmp_path / "work/unusual.py").write_text(UNUSUAL)
     (tmp_path / "work/beside_the_protocol.py").write_text("LABEL = 'x'")
     assert "1 of 2 checks passed" in command("run work/unusual.py --set sizes=3,4 --set limit=2s", status=1)
-    record = json.loads((tmp_path / "results/unusual.json").read_text())
+    record = json.loads((tmp_path / "results/unusual/results.json").read_text())
     assert record["results"] == {"names": ["a"], "limit": 2, "sizes": [3, 4]}
-    with np.load(tmp_path / "results/unusual.npz") as data:
-        assert {key: data[key].tolist() for key in data} == {
-            "file_": [1],
-            "label": "x",
-            "ragged_0": [0.001, 0.002],
-            "ragged_1": [0.003],
-        }
+    with np.load(tmp_path / "results/unusual/data.npz") as data:
+        assert (data["ragged/0"].tolist(), data["ragged/1"].tolist()) == ([0.001, 0.002], [0.003])
+    assert ns.load_run("results/unusual").data["label"] == "x"
 
 
 @pytest.mark.parametrize("name", [name for name in library_files() if ns.load_model(name).kind == "synapse"])

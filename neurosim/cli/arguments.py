@@ -10,7 +10,8 @@ from pathlib import Path
 import neurosim
 from neurosim.cli import commands
 from neurosim.errors import NeurosimError, SimulationError
-from neurosim.network.hardware import DEVICES, PRECISIONS, Hardware, chosen_hardware, running_on
+from neurosim.network.hardware import DEVICES, PRECISIONS, Hardware
+from neurosim.protocol.run import FORMATS
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,17 +28,22 @@ def _parser() -> argparse.ArgumentParser:
     anything = "a protocol or model of the library, or your own .py or .toml file"
     command("list")
     command("show").add_argument("name", metavar="NAME", help=anything)
-    run, validate, sweep, copy = command("run"), command("validate"), command("sweep"), command("copy")
+    run, plot, validate, sweep, copy = map(command, ("run", "plot", "validate", "sweep", "copy"))
+    run.add_argument("name", metavar="NAME", help="a protocol of the library, your own .py file, or a run's folder")
+    sweep.add_argument("name", metavar="NAME", help="a protocol of the library, or your own .py file")
     for each in (run, sweep):
-        each.add_argument("name", metavar="NAME", help="a protocol of the library, or your own .py file")
         each.add_argument("--out", metavar="DIR", type=Path, default=Path("results"), help="default: results")
     run.add_argument("--json", dest="as_json", action="store_true", help="print only JSON, in SI units")
+    plot.add_argument("folder", metavar="DIR", type=Path, help="a run's folder, or one that holds runs")
+    plot.add_argument("--format", dest="formats", choices=FORMATS, action="append", help="may repeat; default: png")
+    plot.add_argument("--using", metavar="FILE", type=Path, help="draw with the figure(data) of this protocol file")
     validate.add_argument("name", metavar="NAME", nargs="?", help=f"{anything}; by default, the whole library")
     validate.add_argument("--duration", metavar="TIME", help="model time to compare, such as 2second")
     for each, example in ((run, "tau=20ms"), (validate, "tau=20ms"), (sweep, "tau=10ms,20ms")):
         each.add_argument(
             "--set", dest="changes", metavar="KEY=VALUE", action="append", default=[], help=f"such as {example}"
         )
+        each.add_argument("--parameters", metavar="FILE", type=Path, help="a TOML file of values; --set wins")
     for each in (run, validate):
         each.add_argument("--seed", type=int, help="by default, one is drawn and shown")
         each.add_argument("--threads", metavar="N", type=int, help="by default, as many cores as help")
@@ -58,9 +64,10 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 if all is well, 1 for a failed check or run, 2 for bad input, and 130 after Ctrl-C."""
     options = vars(_parser().parse_args(arguments))
+    if "device" in options:
+        options["hardware"] = tuple(options.pop(key) for key in Hardware._fields)
     try:
-        with running_on(chosen_hardware(*(options.pop(key, None) for key in Hardware._fields))):
-            return 0 if options.pop("command")(**options) else 1
+        return 0 if options.pop("command")(**options) else 1
     except NeurosimError as error:
         frames = traceback.extract_tb(error.__traceback__)
         places = [

@@ -11,8 +11,11 @@ from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import constant_value
 from neurosim.language.library import library_files, load_model, read_table, without_set
 from neurosim.network.arguments import drawn_seed, whole_number
+from neurosim.network.hardware import chosen_hardware, running_on
+from neurosim.protocol.folder import REPORT, RunFolder
 from neurosim.protocol.loading import Protocol, protocol_files
-from neurosim.protocol.running import run_loaded
+from neurosim.protocol.run import redraw
+from neurosim.protocol.running import HardwareChoices, Setup
 from neurosim.units import ms
 
 
@@ -50,21 +53,72 @@ def show_command(name: str) -> bool:
     return True
 
 
-def run_command(name: str, changes: list[str], seed: int | None, out: Path, as_json: bool) -> bool:
-    """Run a protocol, save its figure and data, and print its results and checks."""
+def run_command(
+    name: str,
+    changes: list[str],
+    parameters: Path | None,
+    seed: int | None,
+    hardware: HardwareChoices,
+    out: Path,
+    as_json: bool,
+) -> bool:
+    """Run a protocol, or repeat a saved run. Print its results and checks, and save it in a folder of its own."""
+    _without_windows()
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        if name not in protocol_files() and RunFolder(name).is_run:
+            _announce_code(RunFolder(name))
+        run = Setup.of(name, _changes(changes), parameters, seed, hardware).run(out)
+        print(*run.notes if as_json else [run], f"saved {run.folder}; open {Path(run.folder or '', REPORT)}", sep="\n")
+    if as_json:
+        print(run.to_json())
+    return run.ok
+
+
+def plot_command(folder: Path, formats: list[str] | None, using: Path | None) -> bool:
+    """Redraw the figure of a saved run, or of each run in a folder, without simulating."""
+    _without_windows()
+    if not (runs := RunFolder.within(folder)) or RunFolder(folder).is_run:
+        _plot(RunFolder(folder), formats, using)
+        return True
+    if using is not None:
+        raise InputError(f"--using is for one run, such as {runs[0].path}")
+    failures = 0
+    for each in runs:
+        try:
+            if each.has_data or each.finished:
+                _plot(each, formats, None)
+            else:
+                print(f"{each.path} has not finished")
+        except InputError as error:
+            print(f"neurosim: {error}", file=sys.stderr)
+            failures += 1
+    if failures:
+        raise InputError(f"{failures} of the {len(runs)} runs could not be drawn")
+    return True
+
+
+def _plot(folder: RunFolder, formats: list[str] | None, using: Path | None) -> None:
+    if using is None:
+        _announce_code(folder)
+    files = redraw(folder, formats or ["png"], using)
+    print(f"saved {', '.join(map(str, files))}" if files else f"{folder.path}: its protocol has no figure")
+
+
+def _announce_code(folder: RunFolder) -> None:
+    if (description := folder.description()).origin is not None:
+        print(f"running the code in {folder.protocol_file(description)}", file=sys.stderr)
+
+
+def _without_windows() -> None:
     import matplotlib
 
     matplotlib.use("Agg")
-    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-        protocol = Protocol(name)
-        run = run_loaded(protocol, protocol.parameters(_changes(changes)), seed, out)
-    print(run.to_json() if as_json else f"{run}\nsaved {', '.join(map(str, run.files))}")
-    return run.ok
 
 
 def sweep_command(
     name: str,
     changes: list[str],
+    parameters: Path | None,
     seeds: int,
     seed: int,
     workers: int | None,
@@ -73,41 +127,43 @@ def sweep_command(
     resume: bool,
 ) -> bool:
     """Run a protocol for each combination of values and each seed, and save a table and a plot."""
-    import matplotlib
-
     from neurosim.sweeps import sweep
 
-    matplotlib.use("Agg")
+    _without_windows()
     grid = _changes(changes)
     if len(grid) < len(changes):
         raise InputError("a parameter is set twice; give all its values at once, as in --set tau=10ms,20ms")
     chosen = range(seed, seed + whole_number(seeds, "--seeds", least=1))
-    result = sweep(name, grid, seeds=chosen, workers=workers, cluster=cluster, out=out, resume=resume)
+    result = sweep(
+        name, grid, seeds=chosen, workers=workers, cluster=cluster, out=out, resume=resume, parameters=parameters
+    )
     for traceback in list(result.tracebacks.values())[:1]:
         print(traceback, file=sys.stderr)
     print(f"{result}\nsaved {', '.join(map(str, result.files))}")
     return result.ok
 
 
-def validate_command(name: str | None, changes: list[str], seed: int | None, duration: str | None) -> bool:
+def validate_command(
+    name: str | None,
+    changes: list[str],
+    parameters: Path | None,
+    seed: int | None,
+    hardware: HardwareChoices,
+    duration: str | None,
+) -> bool:
     """Check that Brian2 gets the same spikes and variables."""
     from neurosim.bridge import validate
 
-    if changes and (name is None or _file(name).suffix != ".py"):
-        raise InputError("--set changes the parameters of a protocol, so name one")
+    if (changes or parameters) and (name is None or _file(name).suffix != ".py"):
+        raise InputError("--set and --parameters change the parameters of a protocol, so name one")
     with concerning("--duration"):
         chosen = None if duration is None else constant_value(duration)
     seed, failed = drawn_seed(seed), []
     names = [name] if name else [*library_files(), *(each for each in protocol_files() if Protocol(each).network)]
     for each in names:
-        if (path := _file(each)).suffix == ".py":
-            protocol = Protocol(path)
-            if protocol.network is None:
-                raise InputError(f"{each} does not define network(p, seed), so there is nothing to compare")
-            net, usual = protocol.network(protocol.parameters(_changes(changes)), seed), 300 * ms
-        else:
-            net, usual = trial_network(path, without_set(each)[1], seed), 100 * ms
-        report = validate(net, usual if chosen is None else chosen)
+        with running_on(chosen_hardware(*hardware)):
+            net, usual = _network(each, _changes(changes), parameters, seed)
+            report = validate(net, usual if chosen is None else chosen)
         print(f"{each}: {report}", flush=True)
         if not report.ok:
             failed.append(each)
@@ -116,6 +172,16 @@ def validate_command(name: str | None, changes: list[str], seed: int | None, dur
         + f"; not {', '.join(failed)}" * bool(failed)
     )
     return not failed
+
+
+def _network(name: str, changes: dict[str, str], parameters: Path | None, seed: int) -> tuple[Any, Any]:
+    """What to validate, and for how long by default."""
+    if (path := _file(name)).suffix != ".py":
+        return trial_network(path, without_set(name)[1], seed), 100 * ms
+    protocol = Protocol(path)
+    if protocol.network is None:
+        raise InputError(f"{name} does not define network(p, seed), so there is nothing to compare")
+    return protocol.network(protocol.parameters(changes, parameters), seed), 300 * ms
 
 
 def copy_command(name: str, destination: Path) -> bool:

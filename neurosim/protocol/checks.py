@@ -1,9 +1,12 @@
-"""A measured value beside the value that it should have."""
+"""What a protocol finds: results, data, and measured values beside the values that they should have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+
+from neurosim.errors import InputError
+from neurosim.pages.text import spoken
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,22 @@ class Check:
         return f"{'pass' if self.ok else 'FAIL'}  {self.name}: {comparison}\n      ({self.source})"
 
 
+@dataclass
+class Outcome:
+    """What a protocol's `run` returns: headline numbers, checks, and the data that its figure needs."""
+
+    results: dict[str, Any] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+def checked_outcome(outcome: Any, origin: object) -> Outcome:
+    if not isinstance(outcome, Outcome):
+        raise InputError(f"{origin}: run must return an ns.Outcome, not {outcome!r:.80}")
+    if not all(isinstance(check, Check) for check in outcome.checks):
+        raise InputError(f"{origin}: each check must be an ns.Check")
+    return outcome
+
+
 def _holds(outcomes: Any) -> bool:
     return bool(np.size(outcomes) and np.all(outcomes))
-
-
-def spoken(value: Any, digits: int = 6) -> str:
-    is_real = isinstance(value, float | np.floating | np.ndarray) and np.ndim(value) == 0
-    with np.printoptions(precision=digits - 2, linewidth=10_000, threshold=20):
-        return f"{value:.{digits}g}" if is_real else " ".join(str(value).split("\n"))

@@ -1,156 +1,161 @@
-"""Running a protocol, and saving what it found."""
+"""Running a protocol, for the first time or again from a run's folder."""
 
-import itertools
 import json
 import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-
-from neurosim.errors import InputError
+from neurosim.errors import InputError, SimulationError, concerning
+from neurosim.language.models import Model
 from neurosim.network.arguments import drawn_seed
 from neurosim.network.hardware import chosen_hardware, running_on
-from neurosim.protocol.checks import Check, spoken
-from neurosim.protocol.loading import Protocol
-from neurosim.units.quantity import split
+from neurosim.network.witness import noting_models
+from neurosim.pages.text import table_of
+from neurosim.protocol.checks import checked_outcome
+from neurosim.protocol.description import Description, versions
+from neurosim.protocol.folder import PARAMETERS, RESULTS, SOURCE, RunFolder
+from neurosim.protocol.loading import Protocol, protocol_files
+from neurosim.protocol.run import Run
 
-
-@dataclass
-class Outcome:
-    """What a protocol's `run` returns: headline numbers, checks, and the arrays that its figure needs."""
-
-    results: dict[str, Any] = field(default_factory=dict)
-    checks: list[Check] = field(default_factory=list)
-    data: dict[str, Any] = field(default_factory=dict)
-
-
-class Run:
-    """One run of a protocol."""
-
-    def __init__(self, protocol: Protocol, seed: int, parameters: dict[str, Any], outcome: Outcome) -> None:
-        self._protocol = protocol
-        self.protocol = protocol.name
-        self.seed = seed
-        self.parameters = parameters
-        self.results, self.checks, self.data = outcome.results, outcome.checks, outcome.data
-        self.files: list[Path] = []
-
-    @property
-    def ok(self) -> bool:
-        return all(check.ok for check in self.checks)
-
-    def figure(self) -> Any:
-        """Draw the protocol's figure; None if it has none."""
-        return self._protocol.figure(self.data) if self._protocol.figure else None
-
-    def to_json(self) -> str:
-        """Parameters, results and checks. Numbers are in SI units, and null if they are not finite."""
-        checks = [
-            {
-                "name": f"{c.name} ({c.relation})",
-                "value": c.value,
-                "expected": c.expected,
-                "source": c.source,
-                "ok": c.ok,
-            }
-            for c in self.checks
-        ]
-        record = {"protocol": self.protocol, "seed": self.seed, "parameters": self.parameters}
-        return json.dumps(_plain({**record, "results": self.results, "checks": checks}), indent=2, default=str)
-
-    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write NAME.json, NAME.npz (SI units) and NAME.png. Later runs become NAME-2 and so on."""
-        record = claim_name(Path(folder), self.protocol)
-        record.write_text(self.to_json() + "\n", encoding="utf-8")
-        self.files = [record, record.with_suffix(".npz")]
-        arrays = {name: array for key, value in self.data.items() for name, array in _arrays(key, value).items()}
-        np.savez(self.files[-1], **arrays)
-        if (figure := self.figure()) is not None:
-            import matplotlib.pyplot as plt
-
-            self.files.append(record.with_suffix(".png"))
-            figure.savefig(self.files[-1], dpi=150)
-            plt.close(figure)
-        return self.files
-
-    def __repr__(self) -> str:
-        results = [f"  {key}: {spoken(value)}" for key, value in self.results.items()]
-        passed = f"{sum(check.ok for check in self.checks)} of {len(self.checks)} checks passed"
-        return "\n".join([f"{self.protocol}, seed {self.seed}", *results, *map(str, self.checks), passed])
+FilePath = str | os.PathLike[str]
+HardwareChoices = tuple[int | None, str | None, str | None]  # threads, precision and device; None for no choice
 
 
 def run_protocol(
-    name: str | os.PathLike[str],
+    name: FilePath,
     /,
     *,
     seed: int | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
+    parameters: FilePath | None = None,
     threads: int | None = None,
     precision: str | None = None,
     device: str | None = None,
-    **parameters: Any,
+    **changes: Any,
 ) -> Run:
-    """Run a library protocol or a .py file. With `out`, save its results and figure in that folder.
+    """Run a library protocol or a .py file, or repeat the run that is saved in a folder.
 
-    `threads`, `precision` and `device` apply to the networks that the protocol makes without naming its own.
+    Keywords set the protocol's parameters, and win over those in the TOML file `parameters`. With `out`, the run
+    gets a new folder in there. `threads`, `precision` and `device` apply to the networks that the protocol makes
+    without naming its own.
     """
-    protocol = Protocol(name)
-    with running_on(chosen_hardware(threads, precision, device)):
-        return run_loaded(protocol, protocol.parameters(parameters), seed, out)
+    return Setup.of(name, changes, parameters, seed, (threads, precision, device)).run(out)
 
 
-def run_loaded(protocol: Protocol, parameters: Any, seed: int | None, out: str | os.PathLike[str] | None) -> Run:
-    seed = drawn_seed(seed)
-    if out is not None:
-        claim_name(Path(out), protocol.name).unlink()  # a folder that cannot be written must fail before the run
-    outcome = checked_outcome(protocol.run(parameters, seed), protocol.path)  # type: ignore[misc]
-    run = Run(protocol, seed, parameters._asdict(), outcome)
-    if out is not None:
-        run.save(out)
-    return run
+@dataclass
+class Setup:
+    """A run that is ready to start. All bad input that can be seen by now has been refused."""
 
+    protocol: Protocol
+    parameters: Any
+    description: Description
+    notes: list[str] = field(default_factory=list)
+    original: RunFolder | None = None  # of a run that is repeated as it was
 
-def checked_outcome(outcome: Any, origin: object) -> Outcome:
-    if not isinstance(outcome, Outcome):
-        raise InputError(f"{origin}: run must return an ns.Outcome, not {outcome!r:.80}")
-    if not all(isinstance(check, Check) for check in outcome.checks):
-        raise InputError(f"{origin}: each check must be an ns.Check")
-    return outcome
+    @classmethod
+    def of(
+        cls,
+        name: FilePath,
+        changes: Mapping[str, Any],
+        file: FilePath | None = None,
+        seed: int | None = None,
+        hardware: HardwareChoices = (None, None, None),
+    ) -> Self:
+        if not isinstance(name, str | os.PathLike):
+            raise InputError(f"expected a protocol's name, a .py file or a run's folder, got {name!r:.80}")
+        if name not in protocol_files() and os.path.isdir(name):
+            return cls.repeating(RunFolder(name), changes, file, seed, hardware)
+        with running_on(chosen := chosen_hardware(*hardware)):
+            protocol = Protocol(name)
+        parameters = protocol.parameters(changes, file)
+        return cls(protocol, parameters, Description.of(protocol, parameters._asdict(), drawn_seed(seed), chosen))
 
+    @classmethod
+    def repeating(
+        cls,
+        folder: RunFolder,
+        changes: Mapping[str, Any] = {},
+        file: FilePath | None = None,
+        seed: int | None = None,
+        hardware: HardwareChoices = (None, None, None),
+    ) -> Self:
+        """The run in `folder`, finished or not, with whatever is given anew. This runs a user's protocol file."""
+        before = folder.description()
+        with running_on(before.hardware), running_on(chosen := chosen_hardware(*hardware)):
+            protocol = folder.protocol(before)
+        given = protocol.values(changes, file)
+        for value in given.values():  # a model file that is named again is meant as it is now
+            protocol.sources.forget(value)
+        kept = protocol.values({}, folder.path / PARAMETERS)
+        with concerning(folder.path):
+            for key in sorted(before.unsaved.keys() - given.keys()):
+                raise InputError(f"no file could hold its {key}, {before.unsaved[key]}; give that parameter again")
+            for each in before.inputs:
+                if each.parameter not in given and each.parameter in kept and not before.has_copy(each):
+                    kept[each.parameter] = each.found_for(kept[each.parameter])
+        parameters = protocol.parameters({})._replace(**(kept | given))
+        seed = before.seed if seed is None else drawn_seed(seed)
+        description = Description.of(protocol, parameters._asdict(), seed, chosen)
+        original = folder if not given and seed == before.seed else None
+        return cls(protocol, parameters, description, _differences(folder, before, protocol), original)
 
-def claim_name(folder: Path, name: str, suffix: str = ".json") -> Path:
-    """Create a file under a name that no earlier run in the folder has."""
-    for count in itertools.count(1):
-        record = folder / f"{name}{f'-{count}' if count > 1 else ''}{suffix}"
+    def run(self, out: FilePath | None = None) -> Run:
+        """With `out`, in a new folder. That stays after Ctrl-C or a failed simulation, and goes after other errors."""
+        if out is None:
+            return self._simulate(lambda: None)
+        folder = RunFolder.claim(out, self.description)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if not any(record.with_suffix(other).exists() for other in (".npz", ".png")):
-                record.touch(exist_ok=False)
-                break
-        except OSError as error:
-            if not record.exists():
-                raise InputError(f"cannot save results in {folder}: {error.strerror}") from None
-    return record
+            return self.run_into(folder)
+        except Exception as error:
+            if not isinstance(error, SimulationError):
+                folder.abandon()
+            raise
+
+    def run_into(self, folder: RunFolder) -> Run:
+        """In a folder that was claimed for this run, now or earlier: `Setup.repeating(folder).run_into(folder)`."""
+        before = folder.description()
+        if before.finished is not None:
+            raise InputError(f"the run in {folder.path} has finished, and is never overwritten")
+        now = self.description
+        if now.seed != before.seed or any(now.sources.get(name, old) != old for name, old in before.sources.items()):
+            raise InputError(f"the run in {folder.path} began with another seed or another version of its protocol")
+        now.started, now.origin = before.started, before.origin
+        now.sources |= before.sources
+        now.model_files |= before.model_files
+        run = self._simulate(lambda: folder.describe(now))
+        run.save_into(folder)
+        return run
+
+    def _simulate(self, on_new_source: Callable[[], None]) -> Run:
+        protocol, description = self.protocol, self.description
+        with running_on(description.hardware), protocol.sources.noting(on_new_source), noting_models() as used:
+            outcome = checked_outcome(protocol.run(self.parameters, description.seed), protocol.path)  # type: ignore[misc]
+        run = Run(description, self.parameters._asdict(), outcome, lambda: _distinct_tables(used.values()), protocol)
+        run.notes = self.notes + (_comparison(run, self.original) if self.original else [])
+        return run
 
 
-def _arrays(key: str, value: Any) -> dict[str, Any]:
-    """Whatever a run has made must be saved: what is no array goes in parts, or as text."""
+def _distinct_tables(models: Iterable[Model]) -> list[dict[str, Any]]:
+    return list({repr(table): table for table in map(table_of, models)}.values())
+
+
+def _differences(folder: RunFolder, before: Description, protocol: Protocol) -> list[str]:
+    notes = [
+        f"The first run had {name} {version}, and this one has {versions()[name]}."
+        for name, version in before.versions.items()
+        if versions().get(name, version) != version
+    ]
+    name = protocol.path.name
+    if protocol.in_library and protocol.sources.files[name] != before.sources[name]:
+        notes.append(f"The library's {protocol.name} has changed; the first run used {folder.path / SOURCE / name}.")
+    return notes
+
+
+def _comparison(run: Run, original: RunFolder) -> list[str]:
     try:
-        return {f"{key}_" if key in ("file", "allow_pickle") else key: split(value)[0]}  # savez's own arguments
-    except InputError:
-        if not isinstance(value, dict | list | tuple):
-            return {key: np.asarray(value, str)}
-    parts = value.items() if isinstance(value, dict) else enumerate(value)
-    return {name: array for part, each in parts for name, array in _arrays(f"{key}_{part}", each).items()}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain((split(value)[0] if value.dtype.kind == "f" else value).tolist())
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+        first, second = (json.loads(text) for text in ((original.path / RESULTS).read_bytes(), run.to_json()))
+        same = all(first[key] == second[key] for key in ("results", "checks"))
+    except (OSError, ValueError, LookupError, TypeError):  # there is nothing to compare with
+        return []
+    return [f"The results and checks {'are exactly' if same else 'DIFFER from'} those in {original.path}."]

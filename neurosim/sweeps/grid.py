@@ -14,9 +14,11 @@ import numpy as np
 import quantities as pq
 
 from neurosim.errors import InputError, concerning, unknown
+from neurosim.language.library import constant_or_expression
 from neurosim.network.arguments import drawn_seed, whole_number
+from neurosim.protocol.checks import checked_outcome
 from neurosim.protocol.loading import Protocol
-from neurosim.protocol.running import checked_outcome
+from neurosim.protocol.parameters import read_parameters, with_units
 from neurosim.units.quantity import require, split
 
 MOST_POINTS = 1_000_000
@@ -41,15 +43,28 @@ class Grid:
         return [Point(choices, seed) for choices in combinations for seed in self.seeds]
 
 
-def grid_of(experiment: Any, parameters: Mapping[str, Any], seeds: Any) -> Grid:
-    for name in parameters.keys() & OWN_COLUMNS:
+def grid_of(experiment: Any, parameters: Mapping[str, Any], seeds: Any, file: Any = None) -> Grid:
+    written = {} if file is None else read_parameters(file)
+    for name in {*parameters, *written} & {*OWN_COLUMNS}:
         hint = "give seeds as seeds=10 or seeds=[4, 5]" if name == "seed" else "the table has a column of that name"
         raise InputError(f"a sweep cannot set {name!r}: {hint}")
     if isinstance(experiment, str | os.PathLike):
-        return _protocol_grid(Protocol(experiment), parameters, seeds)
+        # A file has lists, so its text is one value, with commas or without.
+        written = {key: [value] if isinstance(value, str) else value for key, value in written.items()}
+        protocol = Protocol(experiment)
+        if written := {key: value for key, value in written.items() if key not in parameters}:
+            with concerning(file):
+                _protocol_grid(protocol, written, 1)
+        return _protocol_grid(protocol, {**written, **parameters}, seeds)
     if callable(experiment):
-        return _function_grid(experiment, parameters, seeds)
+        with concerning(file):
+            written = {key: with_units(value, _number_or_text) for key, value in written.items()}
+        return _function_grid(experiment, {**written, **parameters}, seeds)
     raise InputError(f"expected a protocol's name, a .py file or a function, got {experiment!r:.80}")
+
+
+def _number_or_text(text: str) -> Any:
+    return constant_or_expression(text) if text.lstrip("+-. ")[:1].isdigit() else text
 
 
 def _values_in_text(protocol: Protocol, name: str, text: str) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurosim.errors import InputError, concerning
-from neurosim.protocol.running import Outcome
+from neurosim.protocol.checks import Outcome
 from neurosim.units.quantity import split
 
 

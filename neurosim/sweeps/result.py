@@ -1,20 +1,22 @@
 """What a sweep returns."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from neurosim.display import Displayed
 from neurosim.errors import InputError, unknown
-from neurosim.protocol.running import claim_name
+from neurosim.protocol.folder import claim_name
 from neurosim.sweeps.grid import OWN_COLUMNS, Grid, Point
 from neurosim.sweeps.records import Record
 
 _SHOWN = 10  # errors and failed checks in a summary
 
 
-class Sweep:
+class Sweep(Displayed):
     """`table` is a pandas table in SI units, with a row for each point: parameters, `seed`, results,
     `failed_checks` and `error`. `units` names its columns' units, and `tracebacks` has those of its failed rows.
     """
@@ -29,6 +31,7 @@ class Sweep:
         self.tracebacks = {row: each.traceback for row, each in enumerate(records.values()) if each.traceback}
         self.files: list[Path] = []
         self._swept = [name for name, values in grid.axes.items() if len(values) > 1]
+        self._combinations = math.prod(map(len, grid.axes.values()))
         self._measures = [
             name
             for name, (cells, _) in self._columns.items()
@@ -58,7 +61,7 @@ class Sweep:
         """Write NAME-sweep.csv, and NAME-sweep.png if there is anything to plot. No file is overwritten."""
         from neurosim.sweeps.table import write_csv
 
-        self.files = [claim_name(Path(folder), f"{self.name}-sweep", ".csv")]
+        self.files = [claim_name(Path(folder), f"{self.name}-sweep", _new_table)]
         write_csv(self._columns, self.files[0])
         if self._measures:
             import matplotlib.pyplot as plt
@@ -70,10 +73,23 @@ class Sweep:
         return self.files
 
     def __repr__(self) -> str:
-        from neurosim.sweeps.table import summary_of
+        if (means := self._means()) is None:
+            return "\n".join(self._remarks())
+        table = means.to_string(index=False) if self._swept else means.T.to_string(header=False)
+        return "\n".join([table, *self._remarks()])
+
+    def _means(self) -> Any:
+        from neurosim.sweeps.table import means_of
+
+        return means_of(self._columns, self._measures, self._swept) if self._measures else None
+
+    def _remarks(self) -> list[str]:
+        """What the means leave out, and last of all how many points finished."""
+        from neurosim.sweeps.table import SUMMARY_ROWS
 
         errors, checks = self._columns["error"].cells, self._columns["failed_checks"].cells
-        lines = [summary_of(self._columns, self._measures, self._swept)] if self._measures else []
+        hidden = self._combinations - SUMMARY_ROWS if self._measures else 0
+        lines = [f"... and {hidden} more in the table"] if hidden > 0 else []
         for kind, cells in (("FAIL ", checks), ("ERROR", errors)):
             counts = Counter(filter(None, cells))
             for text, count in counts.most_common(_SHOWN):
@@ -83,7 +99,15 @@ class Sweep:
                 lines.append(f"{kind} of {len(counts) - _SHOWN} other kinds: see the table")
         notes = {"kept from before": self.reused, "failed a check": sum(map(bool, checks))}
         total = f"{self.name}: {errors.count('')} of {len(errors)} points finished"
-        return "\n".join([*lines, ", ".join([total, *(f"{count} {note}" for note, count in notes.items() if count)])])
+        return [*lines, ", ".join([total, *(f"{count} {note}" for note, count in notes.items() if count)])]
 
     def _place(self, row: int) -> str:
         return ", ".join(f"{name}={self._columns[name].spoken(row)}" for name in [*self._swept, "seed"])
+
+
+def _new_table(stem: Path) -> Path:
+    table = stem.with_name(f"{stem.name}.csv")
+    if table.with_suffix(".png").exists():
+        raise FileExistsError(table)
+    table.touch(exist_ok=False)
+    return table

@@ -32,12 +32,14 @@ def sweep(
     cluster: Any = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = True,
-    **parameters: Any,
+    parameters: str | os.PathLike[str] | None = None,
+    **values: Any,
 ) -> Sweep:
     """Run a library protocol, a .py protocol or a function for each combination of values and each seed.
 
     A parameter with a list or an array of values is swept, and one with a single value is held. Give them
-    as keywords, or in the dict `grid`. `seeds` is a count, for the seeds 0, 1, ..., or a list.
+    as keywords, or in the dict `grid`; both win over the TOML file `parameters`.
+    `seeds` is a count, for the seeds 0, 1, ..., or a list.
 
     Points run in `workers` processes, by default one for each core; or on `cluster`, which is the address
     of a Dask scheduler, a cluster or a client. Finished points are kept, and are used again unless `resume`
@@ -45,13 +47,13 @@ def sweep(
     """
     if not isinstance(grid, Mapping | None) or not all(isinstance(name, str) for name in grid or ()):
         raise InputError(f"the grid must be a dict of names and their values, not {grid!r:.80}")
-    for name in parameters.keys() & (grid or {}).keys():
+    for name in values.keys() & (grid or {}).keys():
         raise InputError(f"{name} is given twice")
     if workers is not None:
         workers = whole_number(workers, "workers", least=1, most=4096)
         if cluster is not None:
             raise InputError("workers counts local processes; a cluster uses all the workers that it has")
-    plan = grid_of(experiment, {**(grid or {}), **parameters}, seeds)
+    plan = grid_of(experiment, {**(grid or {}), **values}, seeds, parameters)
     job, keys = job_for(plan)
     home = cache_folder() / "sweeps" if out is None else Path(out) / "points"
     store = Store(home / f"{plan.name}-{job.key[:24]}")

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from neurosim.errors import InputError
-from neurosim.protocol.checks import spoken
+from neurosim.pages.text import spoken
 from neurosim.sweeps.grid import OWN_COLUMNS, Grid, Point
 from neurosim.sweeps.records import Record
 from neurosim.units.dimension import DIMENSIONLESS, Dimension
 from neurosim.units.quantity import join, split
 
-_SUMMARY_ROWS = 30
+SUMMARY_ROWS = 30
 
 
 class Column(NamedTuple):
@@ -98,20 +98,18 @@ def rows_by_values(columns: Mapping[str, Column], names: list[str]) -> dict[tupl
     return groups
 
 
-def summary_of(columns: Mapping[str, Column], measures: list[str], swept: list[str]) -> str:
-    """Means and standard deviations over seeds, with units."""
+def means_of(columns: Mapping[str, Column], measures: list[str], swept: list[str]) -> pd.DataFrame:
+    """Means and standard deviations over seeds, with units, for the first combinations of values."""
     groups = list(rows_by_values(columns, swept).values())
-    shown = {name: [columns[name].spoken(rows[0]) for rows in groups[:_SUMMARY_ROWS]] for name in swept}
+    shown = {name: [columns[name].spoken(rows[0]) for rows in groups[:SUMMARY_ROWS]] for name in swept}
     for name in measures:
         values, dimension = np.array(columns[name].cells, float), columns[name].dimension
         size, symbol = dimension.handy_unit(np.nanmax(np.abs(columns[name].numbers()), initial=0))
-        samples = [pd.Series(values[rows] / size).dropna() for rows in groups[:_SUMMARY_ROWS]]
+        samples = [pd.Series(values[rows] / size).dropna() for rows in groups[:SUMMARY_ROWS]]
         with np.errstate(invalid="ignore"):
             texts = [f"{each.mean():.4g}" + f" ± {_spread(each):.2g}" * (len(each) > 1) for each in samples]
         shown[f"{name} ({symbol})" if symbol else name] = texts
-    rest = f"\n... and {len(groups) - _SUMMARY_ROWS} more in the table" if len(groups) > _SUMMARY_ROWS else ""
-    frame = pd.DataFrame(shown)
-    return (frame.to_string(index=False) if swept else frame.T.to_string(header=False)) + rest
+    return pd.DataFrame(shown)
 
 
 def _spread(sample: pd.Series) -> float:
