@@ -87,6 +87,7 @@ def test_files_as_people_save_them(command, kinds, content):
         ("gain = true", "expected a number"),
         ("gain = nan", "finite"),
         ("gain = [1, 2]", "expected one value"),
+        ("", "is empty"),
         ("count = 2.5", "whole number"),
         ("label = 5", "expected text"),
         ("gain = 1\ngain = 2\n", "line 2"),

@@ -72,7 +72,7 @@ class Description:
             text=protocol.description,
             seed=seed,
             hardware=hardware,
-            parameters=text,
+            parameters=f"# For neurosim's --parameters\n{text}",
             unsaved=unsaved,
             inputs=[each for key, value in values.items() for each in _inputs(key, value)],
             sources=protocol.sources.files,

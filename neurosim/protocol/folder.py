@@ -35,8 +35,9 @@ class RunFolder:
     @classmethod
     def claim(cls, out: str | os.PathLike[str], description: Description) -> Self:
         """A new folder in `out`, with the description in it."""
-        parents = [each for each in (Path(out), *Path(out).parents) if not os.path.exists(each)]
-        folder = cls(claim_name(Path(out), description.protocol, _new_folder))
+        out = Path(out).expanduser()
+        parents = [each for each in (out, *out.parents) if not os.path.exists(each)]
+        folder = cls(claim_name(out, description.protocol, _new_folder))
         folder._made = [folder.path, *parents]
         try:
             folder.describe(description)

@@ -45,8 +45,8 @@ def _number_like(default: Any, value: Any, annotation: Any) -> Any:
     is_count = isinstance(default, int | np.integer) and annotation not in (float, "float")
     if isinstance(value, bool):
         raise InputError(f"expected a number, got {str(value).lower()}")
-    if is_count and isinstance(value, int):
-        return value
+    if isinstance(value, int) and (is_count or (isinstance(default, int) and value == default)):
+        return value  # a repeated run gets `gain: float = 1` back as the 1 that the first run had
     if isinstance(value, str) and shape:
         value = value.split(",")
     magnitude = in_si(with_units(value, constant_value), dimension)
@@ -77,6 +77,8 @@ def read_parameters(path: Any) -> dict[str, Any]:
         raise InputError(f"there is no file {path}")
     if (size := path.stat().st_size) > MAX_FILE_SIZE:
         raise InputError(f"{path} has {size:,} bytes; a file of parameters can have at most {MAX_FILE_SIZE:,}")
+    if not size:  # as a failed export leaves it
+        raise InputError(f"{path} is empty")
     try:
         table = read_table(path)
     except RecursionError:
