@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from neurosim import analysis, data, experiments, io, learn, plot, rl, stimuli
     from neurosim.bridge import to_brian2, validate
     from neurosim.io.saving import load
-    from neurosim.protocol import Check, Outcome, run_protocol
+    from neurosim.protocol import Check, Outcome, load_run, run_protocol
     from neurosim.slices import Experiment, apply_rule, fit_rule
     from neurosim.sweeps import sweep
 
@@ -66,6 +66,7 @@ __all__ = [
     "learn",
     "load",
     "load_model",
+    "load_run",
     "plot",
     "rate_rule",
     "rl",
@@ -84,6 +85,7 @@ _LAZY = {
     "validate": "bridge",
     "Check": "protocol",
     "Outcome": "protocol",
+    "load_run": "protocol",
     "run_protocol": "protocol",
     "Experiment": "slices",
     "apply_rule": "slices",

@@ -24,3 +24,19 @@ def net(seed):
     import neurosim as ns
 
     return ns.Network(seed=seed)
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, and gives what it printed."""
+    from neurosim.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        found = main(line.split())
+        captured = capsys.readouterr()
+        assert found == status, captured
+        return captured.err if status == 2 else captured.out
+
+    return run

@@ -59,4 +59,4 @@ def test_the_main_job_runs_from_an_installed_package(tmp_path, seed, package):
         Path(paths["scripts"]) / "neurosim", "run", "stdp_competition", "--json", f"--seed={seed}", cwd=tmp_path
     )
     assert all(check["ok"] for check in json.loads(printed)["checks"])
-    assert (tmp_path / "results/stdp_competition.png").exists()
+    assert (tmp_path / "results/stdp_competition/report.html").exists()

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from neurosim.bridge.lockstep import TOLERANCES
+from neurosim.display import Displayed
 from neurosim.units import ms
 
 _HEADLINES = {
@@ -52,7 +53,7 @@ class Statistic:
 
 
 @dataclass
-class Report:
+class Report(Displayed):
     """What `validate` found. Print it, or plot it.
 
     Attributes:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import constant_value
 from neurosim.language.composition import composed
+from neurosim.language.diversion import diverted
 from neurosim.language.models import Model, NeuronModel, SynapseModel
 
 M = TypeVar("M", bound=Model)
@@ -45,7 +46,7 @@ def load_model(name: str | os.PathLike[str]) -> Model:
     """A library model by name, or the model in a TOML file. "name:set" picks one of its sets of parameters."""
     name, parameter_set = without_set(name)
     path = model_file(name)
-    model = _library_model(path) if path in library_files().values() else _read_model(path)
+    model = _library_model(path) if path in library_files().values() else _read_model(diverted(path))
     return model if parameter_set is None else model.using(parameter_set)
 
 

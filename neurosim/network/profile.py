@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neurosim.display import Displayed
 from neurosim.engine.arrays import root_of
 from neurosim.engine.operation import Operation, Phase
 from neurosim.engine.runner import Runner
@@ -45,7 +46,7 @@ class Ledger:
             self.seconds[(name, _WORK[phase]) if name and phase else _REST] += seconds
 
 
-class Profile:
+class Profile(Displayed):
     """`seconds[name, work]` is time in the loop, sampled in one step of 61. `bytes[name]` is memory reserved."""
 
     def __init__(self, seconds: Counter[tuple[str, str]], objects: Iterable[Any], inboxes: object) -> None:
