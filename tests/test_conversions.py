@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import elephant.statistics
 import numpy as np
@@ -144,7 +145,7 @@ def test_what_is_no_recording_is_refused(empty, tmp_path):
         lambda: ns.io.to_neo(ns.Network()): "no recorder",
         lambda: ns.io.to_pandas(empty): "one recorder",
         lambda: ns.io.to_nwb(empty, tmp_path / "a.nwb", author="x"): "author",
-        lambda: ns.io.to_nwb(empty, tmp_path / "absent/a.nwb"): "cannot write",
+        lambda: ns.io.to_nwb(empty, Path(__file__, "a.nwb")): "cannot write",
     }.items():
         with pytest.raises(ns.InputError, match=message):
             call()

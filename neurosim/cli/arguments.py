@@ -11,6 +11,7 @@ import neurosim
 from neurosim.cli import commands
 from neurosim.errors import NeurosimError, SimulationError
 from neurosim.network.hardware import DEVICES, PRECISIONS, Hardware
+from neurosim.network.journal import USUAL_INTERVAL
 from neurosim.protocol.run import FORMATS
 
 
@@ -34,6 +35,10 @@ def _parser() -> argparse.ArgumentParser:
     for each in (run, sweep):
         each.add_argument("--out", metavar="DIR", type=Path, default=Path("results"), help="default: results")
     run.add_argument("--json", dest="as_json", action="store_true", help="print only JSON, in SI units")
+    run.add_argument("--resume", action="store_true", help="go on with this run where it was broken off")
+    run.add_argument(
+        "--checkpoint-every", metavar="SECONDS", type=float, default=USUAL_INTERVAL, help="of wall time; default: 60"
+    )
     plot.add_argument("folder", metavar="DIR", type=Path, help="a run's folder, or one that holds runs")
     plot.add_argument("--format", dest="formats", choices=FORMATS, action="append", help="may repeat; default: png")
     plot.add_argument("--using", metavar="FILE", type=Path, help="draw with the figure(data) of this protocol file")
@@ -81,5 +86,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        print("neurosim: interrupted", file=sys.stderr)
+        print("neurosim: interrupted" + "; to go on, add --resume" * ("checkpoint_every" in options), file=sys.stderr)
         return 130

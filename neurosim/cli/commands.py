@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,13 +62,21 @@ def run_command(
     hardware: HardwareChoices,
     out: Path,
     as_json: bool,
+    resume: bool,
+    checkpoint_every: float,
 ) -> bool:
     """Run a protocol, or repeat a saved run. Print its results and checks, and save it in a folder of its own."""
+    if not checkpoint_every > 0:
+        raise InputError("--checkpoint-every must be a positive number of seconds, or inf for never")
     _without_windows()
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
         if name not in protocol_files() and RunFolder(name).is_run:
             _announce_code(RunFolder(name))
-        run = Setup.of(name, _changes(changes), parameters, seed, hardware).run(out)
+        asked = name, _changes(changes), parameters, seed, hardware
+        setup = Setup.resuming(out, *asked) if resume else Setup.of(*asked)
+        if setup.unfinished:
+            print(f"resuming {setup.unfinished.path}", file=sys.stderr)
+        run = replace(setup, checkpoint_every=checkpoint_every).run(out)
         print(*run.notes if as_json else [run], f"saved {run.folder}; open {Path(run.folder or '', REPORT)}", sep="\n")
     if as_json:
         print(run.to_json())

@@ -14,12 +14,11 @@ from neurosim.io.hdf5 import checksum, read_tree
 from neurosim.io.saving import reading, save
 from neurosim.io.state import restore
 from neurosim.network.arguments import path_of, period_in_steps
-from neurosim.network.journal import Journal, journal
+from neurosim.network.journal import USUAL_INTERVAL, Journal, journal
 from neurosim.network.network import Network
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import join
 
-USUAL_INTERVAL = 60.0  # seconds of wall time
 _PAYBACK = 20  # a checkpoint that is slow to write makes the wait so many times its own length
 _WORTH_KEEPING = 0.1  # of the interval; a call that took less is simulated again
 _SHARE_OF_DISK = 0.1  # of its free space, for the calls that have ended

@@ -3,19 +3,21 @@
 import datetime
 import os
 import re
-import tempfile
 import uuid
-from importlib.metadata import version
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from neurosim.drafts import replacing
 from neurosim.engine.arrays import stable_order
 from neurosim.errors import InputError, concerning
 from neurosim.io.recordings import elements, optional, recorders_in, si_symbol
+from neurosim.network.arguments import path_of
 from neurosim.network.recorders import SpikeRecorder, StateRecorder
 from neurosim.units.quantity import split
+from neurosim.version import __version__
 
 _UNIT_NAMES = {"V": "volts", "A": "amperes", "S": "siemens", "s": "seconds", "Hz": "hertz", "": "dimensionless"}
 _MEANINGS = {
@@ -36,9 +38,7 @@ def to_nwb(recordings: Any, path: str | os.PathLike[str], *, overwrite: bool = F
     pynwb = optional("pynwb", "nwb")
     with concerning("to_nwb"):
         recorders = recorders_in(recordings)
-        if not isinstance(path, str | os.PathLike):
-            raise InputError(f"expected the path of a file, got {path!r:.80}")
-        path = Path(path).expanduser()
+        path = path_of(path, "the file")
         taken = InputError(f"{path} exists; choose another name, or pass overwrite=True")
         if os.path.lexists(path) and not overwrite:
             raise taken
@@ -50,17 +50,12 @@ def to_nwb(recordings: Any, path: str | os.PathLike[str], *, overwrite: bool = F
                 if member.name in file.acquisition:
                     raise InputError(f"two recordings would be called {member.name!r}; give the recorders other names")
                 file.add_acquisition(member)
-        try:
-            with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-                with pynwb.NWBHDF5IO(draft := Path(folder, "draft.nwb"), "w") as io:
-                    io.write(file)
-                if not overwrite:
-                    path.touch(exist_ok=False)  # another process may have been quicker
-                draft.replace(path)
-        except FileExistsError:
-            raise taken from None
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+        with replacing(path) as draft, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*does not end in '.nwb'")  # the draft
+            with pynwb.NWBHDF5IO(draft, "w") as io:
+                io.write(file)
+            if os.path.lexists(path) and not overwrite:  # another process was quicker
+                raise taken
     return path
 
 
@@ -69,7 +64,7 @@ def _empty_file(pynwb: Any, metadata: dict[str, Any]) -> Any:
         "session_description": "A simulation with neurosim",
         "identifier": str(uuid.uuid4()),
         "session_start_time": datetime.datetime.now(datetime.UTC),
-        "was_generated_by": [["neurosim", version("neurosim")]],
+        "was_generated_by": [["neurosim", __version__]],
     }
     try:
         return pynwb.NWBFile(**required | metadata)

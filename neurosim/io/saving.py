@@ -18,8 +18,8 @@ from neurosim.units.quantity import join
 
 
 def save(net: Network, path: str | os.PathLike[str], **further: Any) -> None:
-    path = path_of(path, "save: the file")
-    write_tree(path, {"outline": outline_of(net), "state": state_of(net, path.resolve().parent), **further})
+    path = path_of(path, "save: the file").resolve()  # a link stays a link
+    write_tree(path, {"outline": outline_of(net), "state": state_of(net, path.parent), **further})
 
 
 def load(path: str | os.PathLike[str], *, threads: int | None = None, device: str | None = None) -> Network:

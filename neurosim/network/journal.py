@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
+USUAL_INTERVAL = 60.0  # seconds of wall time between checkpoints
+
 
 @dataclass
 class Journal:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -64,6 +65,18 @@ class Recorder(Displayed):
 
     def __repr__(self) -> str:
         return f"recorder {self.name!r}"
+
+    def to_pandas(self) -> Any:
+        """A DataFrame; see `ns.io.to_pandas`."""
+        return importlib.import_module("neurosim.io").to_pandas(self)
+
+    def to_neo(self) -> Any:
+        """See `ns.io.to_neo`."""
+        return importlib.import_module("neurosim.io").to_neo(self)
+
+    def to_nwb(self, path: str | os.PathLike[str], **options: Any) -> Any:
+        """Write an NWB file; see `ns.io.to_nwb`."""
+        return importlib.import_module("neurosim.io").to_nwb(self, path, **options)
 
     def _tracks(self) -> Mapping[str, tuple[str, tuple[int, ...], str]]:
         """For each file of a stream: the type, the shape of a row, and the unit."""

@@ -82,6 +82,11 @@ class Description:
             started=now(),
         )
 
+    def continues(self, other: Self, seed: int | None, precision: str | None) -> bool:
+        """Whether this is the same run as another. The seed and the precision count only where they were asked for."""
+        same = (self.protocol, self.origin, self.parameters) == (other.protocol, other.origin, other.parameters)
+        return same and seed in (None, other.seed) and precision in (None, other.hardware.precision)
+
     def has_copy(self, source: Input) -> bool:
         return str(Path(source.given)) in self.model_files
 

@@ -6,12 +6,14 @@ import json
 import os
 import shutil
 import typing
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import IO, Any, Self
 
+from filelock import FileLock, Timeout
+
+from neurosim.drafts import replacing
 from neurosim.errors import InputError
 from neurosim.network.arguments import drawn_seed
 from neurosim.network.hardware import Hardware, chosen_hardware, running_on
@@ -22,6 +24,7 @@ from neurosim.protocol.sources import ELSEWHERE
 FORMAT = 1
 DESCRIPTION, PARAMETERS, SOURCE = "run.json", "parameters.toml", "source"
 DATA, RESULTS, MODELS, FIGURE, REPORT = "data.npz", "results.json", "models", "figure", "report.html"
+CHECKPOINTS, _LOCK = "checkpoints", ".running"
 _LARGEST_TEXT = 20_000_000  # bytes
 
 
@@ -49,7 +52,7 @@ class RunFolder:
     @classmethod
     def within(cls, out: str | os.PathLike[str]) -> list[Self]:
         """The runs in a folder: NAME, NAME-2, ..., NAME-10."""
-        paths = [each.parent for each in Path(out).glob(f"*/{DESCRIPTION}")]
+        paths = [each.parent for each in Path(out).expanduser().glob(f"*/{DESCRIPTION}")]
         return [cls(each) for each in sorted(paths, key=lambda path: (_stem(path.name), len(path.name), path.name))]
 
     @property
@@ -128,20 +131,24 @@ class RunFolder:
 
     @contextlib.contextmanager
     def writing(self, name: str) -> Iterator[IO[bytes]]:
-        path = self.path / name
-        draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+        with replacing(self.path / name) as draft, draft.open("xb") as file:
+            yield file
+
+    @contextlib.contextmanager
+    def occupied(self) -> Iterator[None]:
+        """The system gives up the lock of a process that is killed."""
+        lock = FileLock(self.path / _LOCK, blocking=False)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("xb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"the run in {self.path} is still going on") from None
         except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+            raise InputError(f"cannot write in {self.path}: {error.strerror}") from None
+        try:
+            yield
         finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()
+            lock.release()
+            (self.path / _LOCK).unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def reading(self, name: str) -> Iterator[Path]:

@@ -2,19 +2,21 @@
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from neurosim.errors import InputError, SimulationError, concerning
 from neurosim.language.models import Model
 from neurosim.network.arguments import drawn_seed
 from neurosim.network.hardware import chosen_hardware, running_on
+from neurosim.network.journal import USUAL_INTERVAL, Journal, keeping
 from neurosim.network.witness import noting_models
 from neurosim.pages.text import table_of
 from neurosim.protocol.checks import checked_outcome
 from neurosim.protocol.description import Description, versions
-from neurosim.protocol.folder import PARAMETERS, RESULTS, SOURCE, RunFolder
+from neurosim.protocol.folder import CHECKPOINTS, PARAMETERS, RESULTS, SOURCE, RunFolder
 from neurosim.protocol.loading import Protocol, protocol_files
 from neurosim.protocol.run import Run
 
@@ -29,6 +31,7 @@ def run_protocol(
     seed: int | None = None,
     out: FilePath | None = None,
     parameters: FilePath | None = None,
+    resume: bool = False,
     threads: int | None = None,
     precision: str | None = None,
     device: str | None = None,
@@ -37,10 +40,11 @@ def run_protocol(
     """Run a library protocol or a .py file, or repeat the run that is saved in a folder.
 
     Keywords set the protocol's parameters, and win over those in the TOML file `parameters`. With `out`, the run
-    gets a new folder in there. `threads`, `precision` and `device` apply to the networks that the protocol makes
-    without naming its own.
+    gets a new folder in there; or with `resume`, it goes on in the one where it was broken off. `threads`,
+    `precision` and `device` apply to the networks that the protocol makes without naming its own.
     """
-    return Setup.of(name, changes, parameters, seed, (threads, precision, device)).run(out)
+    asked = name, changes, parameters, seed, (threads, precision, device)
+    return (Setup.resuming(out, *asked) if resume else Setup.of(*asked)).run(out)
 
 
 @dataclass
@@ -52,6 +56,8 @@ class Setup:
     description: Description
     notes: list[str] = field(default_factory=list)
     original: RunFolder | None = None  # of a run that is repeated as it was
+    unfinished: RunFolder | None = None  # of the run that this one goes on with
+    checkpoint_every: float = USUAL_INTERVAL
 
     @classmethod
     def of(
@@ -64,7 +70,7 @@ class Setup:
     ) -> Self:
         if not isinstance(name, str | os.PathLike):
             raise InputError(f"expected a protocol's name, a .py file or a run's folder, got {name!r:.80}")
-        if name not in protocol_files() and os.path.isdir(name):
+        if _is_folder(name):
             return cls.repeating(RunFolder(name), changes, file, seed, hardware)
         with running_on(chosen := chosen_hardware(*hardware)):
             protocol = Protocol(name)
@@ -100,8 +106,35 @@ class Setup:
         original = folder if not given and seed == before.seed else None
         return cls(protocol, parameters, description, _differences(folder, before, protocol), original)
 
+    @classmethod
+    def resuming(
+        cls,
+        out: FilePath | None,
+        name: FilePath,
+        changes: Mapping[str, Any],
+        file: FilePath | None,
+        seed: int | None,
+        hardware: HardwareChoices,
+    ) -> Self:
+        """The run in the folder `name`; or else the latest in `out` that was started so and has not finished."""
+        setup = cls.of(name, changes, file, seed, hardware)
+        if _is_folder(name):
+            folder = RunFolder(name)
+            if not setup.original or hardware[1] not in (None, folder.description().hardware.precision):
+                raise InputError(f"the run in {folder.path} can go on only with its own parameters, seed and precision")
+        else:
+            folder, asked = _unfinished_run(out, setup.description, seed, hardware[1]), setup.protocol.path
+            setup = cls.repeating(folder, hardware=hardware)
+            if not setup.protocol.path.samefile(asked):
+                setup.notes.append(
+                    f"{asked} has changed since the run began, so it went on with {setup.protocol.path}."
+                )
+        return replace(setup, original=None, unfinished=folder)
+
     def run(self, out: FilePath | None = None) -> Run:
         """With `out`, in a new folder. That stays after Ctrl-C or a failed simulation, and goes after other errors."""
+        if self.unfinished:
+            return self.run_into(self.unfinished)
         if out is None:
             return self._simulate(lambda: None)
         folder = RunFolder.claim(out, self.description)
@@ -113,7 +146,14 @@ class Setup:
             raise
 
     def run_into(self, folder: RunFolder) -> Run:
-        """In a folder that was claimed for this run, now or earlier: `Setup.repeating(folder).run_into(folder)`."""
+        """In a folder that was claimed for this run, now or earlier."""
+        journal = Journal(folder.path / CHECKPOINTS, self.checkpoint_every, resuming=self.unfinished is not None)
+        with folder.occupied(), keeping(journal):
+            run = self._run_in(folder)
+            shutil.rmtree(journal.folder, ignore_errors=True)
+        return run
+
+    def _run_in(self, folder: RunFolder) -> Run:
         before = folder.description()
         if before.finished is not None:
             raise InputError(f"the run in {folder.path} has finished, and is never overwritten")
@@ -134,6 +174,22 @@ class Setup:
         run = Run(description, self.parameters._asdict(), outcome, lambda: _distinct_tables(used.values()), protocol)
         run.notes = self.notes + (_comparison(run, self.original) if self.original else [])
         return run
+
+
+def _is_folder(name: FilePath) -> bool:
+    return name not in protocol_files() and os.path.isdir(name)
+
+
+def _unfinished_run(out: FilePath | None, asked: Description, seed: int | None, precision: str | None) -> RunFolder:
+    if out is None:
+        raise InputError("to resume, name the run's folder, or give the `out` that it is in")
+    folders = [each for each in RunFolder.within(out) if each.path.name.startswith(asked.protocol)]
+    unfinished = [each for each in folders if not each.finished]
+    for folder in reversed(unfinished):
+        if asked.continues(folder.description(), seed, precision):
+            return folder
+    hint = f". To go on with another, name its folder, such as {unfinished[-1].path}" if unfinished else ""
+    raise InputError(f"{out} holds no unfinished run of {asked.protocol} with these parameters{hint}")
 
 
 def _distinct_tables(models: Iterable[Model]) -> list[dict[str, Any]]:
