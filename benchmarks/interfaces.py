@@ -3,7 +3,9 @@
 Brian2 uses its default target, Cython, with a warm cache. Each figure is the best of several tries.
 """
 
+import tempfile
 import timeit
+from pathlib import Path
 
 import brian2 as b2
 import matplotlib.pyplot as plt
@@ -103,10 +105,29 @@ def values(size, p):
     )
 
 
-def recording(size):
-    def ours():
+def files(size, p, folder):
+    """Ours waits until the file is on the disk, and Brian2 does not."""
+    pattern, label = {"j": f"k for k in sample(N_post, p={p})"}, f"{size * size * p:.0e} synapses"
+    net, network = build_ours(size, ns.Probability(p))[0], build_theirs(size, **pattern)[0]
+    net.run(1 * ms)
+    network.run(1 * b2.ms, namespace={})
+
+    def store():
+        (folder / "theirs").unlink(missing_ok=True)  # or Brian2 would read it first
+        network.store(filename=folder / "theirs")
+
+    row(f"Save to a file, {label}", lambda: net.save(folder / "ours"), store)
+    row(
+        f"Load, beside Brian2's restore into a network that is built, {label}",
+        lambda: ns.load(folder / "ours"),
+        lambda: network.restore(filename=folder / "theirs"),
+    )
+
+
+def recording(size, folder):
+    def ours(to=None):
         net = ns.Network()
-        recorder = net.record(net.neurons(size, ns.NeuronModel(EQUATIONS, **NEURON), drive=25 * mV), "v")
+        recorder = net.record(net.neurons(size, ns.NeuronModel(EQUATIONS, **NEURON), drive=25 * mV), "v", to=to)
         net.run(1 * second)
         return recorder.v
 
@@ -118,6 +139,7 @@ def recording(size):
         return monitor.v
 
     row(f"Record `v` in each step for 1 s, {size} neurons", ours, theirs)
+    row(f"The same, with ours to disk, {size} neurons", lambda: ours(tempfile.mkdtemp(dir=folder)), theirs)
 
 
 def plotting(size):
@@ -143,7 +165,10 @@ if __name__ == "__main__":
     for neurons in (100, 10_000):
         building(neurons, 0.1)
         values(neurons, 0.1)
-    for neurons in (10, 2000):
-        recording(neurons)
+    with tempfile.TemporaryDirectory() as scratch:
+        for neurons in (100, 10_000):
+            files(neurons, 0.1, Path(scratch))
+        for neurons in (10, 2000):
+            recording(neurons, scratch)
     for neurons in (10, 10_000):
         plotting(neurons)

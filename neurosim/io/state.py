@@ -61,9 +61,7 @@ def restore(net: Network, state: Record, folder: Path) -> None:
             _restore_population(each, record, step)
             waiting |= {each._columns[key]: rows for key, rows in record["input_sent_ahead"].items()}
         elif isinstance(each, Projection):
-            for key, column in each._lazy.columns.items():
-                _restore_column(column, record["lazy"][key], None, 1 if column.shared else len(each))
-            each._lazy.restore(record["encoded_for"])
+            _restore_encoding(each, record)
     rings = _rings({column: (column.size, rows) for column, rows in waiting.items()}, step)
     net._inboxes.restore(net._projections, senders, rings)
     for recorder in net._recorders:
@@ -152,6 +150,17 @@ def _restore_column(column: Column, values: Any, home: str | None, size: int) ->
     if np.shape(values) not in ([()] if column.shared else [(), (size,)]):
         raise ValueError(f"a variable has the shape {np.shape(values)}, for {size} elements")
     column.move(home, size, values)
+
+
+def _restore_encoding(projection: Projection, record: Record) -> None:
+    lazy, basis = projection._lazy, record["encoded_for"]
+    for key, column in lazy.columns.items():
+        _restore_column(column, record["lazy"][key], None, 1 if column.shared else len(projection))
+    lazy.restore(basis)
+    single = projection._scope().columns(basis[1] if basis else ()).values()
+    stamped = (projection._columns[key] for key in [*lazy.encoding.stamped, *lazy.encoding.accrued])
+    if not all(each.uniform for each in single) or any(each.home for each in stamped):
+        raise ValueError(f"the event-driven variables of {projection} do not fit their encoding")
 
 
 # Spikes to come and spikes under way
