@@ -1,6 +1,6 @@
 """Deep Q-learning solves a maze from raw coordinates; the effects of replay and of the target network are measured.
 
-Mnih et al. 2015, Nature 518:529. A perceptron sees only its position in an arena with a wall, and chooses one of four
+Mnih et al. 2015, Nature 518:529. A network sees only its position in an arena with a wall, and chooses one of four
 headings. Episodes start all over the arena, and only the goal is rewarded. Exploration falls in stages; after each,
 the greedy policy is tested. Without replay, each step is learned from once; without a target network, the targets
 come from the network that is learning. The control gets no reward. A task this small needs replay, but the target

@@ -2,11 +2,13 @@
 
 import copy
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy.special import log_softmax
 
 from neurosim import SimulationError, rl
+from neurosim.learn import Convolution
 
 ALPHA, GAMMA = 0.05, 0.9
 
@@ -153,6 +155,35 @@ def test_deep_q_takes_adam_s_steps_on_the_huber_loss_against_a_frozen_target(see
         assert flat(agent.network.layers) == pytest.approx(flat(layers) + change)
 
 
+@pytest.mark.parametrize("batch", [5, 70])
+def test_deep_q_averages_the_gradient_over_a_batch_of_any_size(seed, batch):
+    agent = rl.DeepQ(rl.FiniteMDP([[[(1, 0, 0.5, True)]]]), hidden=(4,), alpha=0, batch=batch, seed=seed)
+    agent.train(steps=100)
+    assert agent.network.gradient[-1][1] == pytest.approx([0.5])
+
+
+class Glimpse(gymnasium.Env):
+    """One pixel of an image is lit, and the action must name its sign."""
+
+    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (4, 5), float), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sign, image = self.np_random.integers(2), np.zeros((4, 5))
+        image.flat[self.np_random.integers(20)] = 2 * self.sign - 1
+        return image, {}
+
+    def step(self, action):
+        return np.zeros((4, 5)), float(action == self.sign), True, False, {}
+
+
+def test_deep_q_takes_the_layers_of_the_read_outs(seed):
+    agent = rl.DeepQ(Glimpse(), hidden=[Convolution(16, pool=5)], policy=rl.EpsilonGreedy(1), alpha=0.01, seed=seed)
+    agent.train(500)
+    assert agent.network.layers[0][0].shape == (9, 16)
+    assert agent.evaluate(100, greedy=True).returns.mean() == 1
+
+
 def test_replay_draws_evenly_from_the_latest_steps(seed):
     chain = rl.FiniteMDP([[[(1, (state + 1) % 9, 1, False)]] for state in range(9)])
     agent = rl.DeepQ(chain, hidden=(), alpha=0, replay=4, seed=seed)
@@ -162,6 +193,14 @@ def test_replay_draws_evenly_from_the_latest_steps(seed):
         agent.train(steps=1)
         shares += np.roll(agent.network.gradient[0][0][:, 0], -1 - step) / 900
     assert shares == pytest.approx([0] * 5 + [0.25] * 4, abs=0.05)
+
+
+def test_the_policy_gradient_covers_all_of_a_long_episode(seed):
+    env = rl.FiniteMDP([[[(1, 0, 1, False)]] * 2], time_limit=75)
+    agent = rl.PolicyGradient(env, gamma=GAMMA, seed=seed)
+    actions, returns = agent.train(1, record=True).actions, np.cumsum(GAMMA ** np.arange(75))[::-1]
+    assert agent.actor.gradient[0][1] == pytest.approx(returns @ (np.eye(2)[actions] - 0.5))
+    assert agent.critic.gradient[0][1] == pytest.approx([returns.sum()])
 
 
 @pytest.mark.parametrize("baseline", [False, True])
@@ -200,7 +239,7 @@ def test_divergence_is_reported_and_leaves_finite_weights(seed, lam):
 @pytest.mark.parametrize(
     ("learner", "name"), [(rl.DeepQ, "network"), (rl.PolicyGradient, "actor"), (rl.PolicyGradient, "critic")]
 )
-def test_a_perceptron_that_overflows_is_reported_and_left_alone(seed, learner, name):
+def test_a_network_that_overflows_is_reported_and_left_alone(seed, learner, name):
     agent = learner(rl.CliffWalk(time_limit=5), hidden=(4,), seed=seed)
     for weights, _ in getattr(agent, name).layers:
         weights[:] = 1e200

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class _Extent:
         self.dimensions = len(low)
 
 
-class RateEncoder:
+class RateEncoder(ABC):
     """Base of the encoders. Calling one with an observation gives the rates of its `size` cells, in hertz."""
 
     size: int
@@ -74,8 +75,8 @@ class RateEncoder:
             raise InputError(f"this {type(self).__name__} would need more than {_MOST_CELLS:,} cells")
         self.size = cells * self._copies
 
-    def _activity(self, observation: Any) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def _activity(self, observation: Any) -> np.ndarray: ...
 
     def _state(self, observation: Any) -> int:
         try:
@@ -163,7 +164,7 @@ class PlaceCode(PopulationCode):
         return activity
 
 
-class Decoder:
+class Decoder(ABC):
     """Base of the decoders. Calling one with the spike counts of its `size` cells and a generator gives an action."""
 
     size: int
@@ -175,8 +176,8 @@ class Decoder:
             counts = finite_array(counts, "the counts", (self.size,))
         return self._action(counts, rng)
 
-    def _action(self, counts: np.ndarray, rng: np.random.Generator) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _action(self, counts: np.ndarray, rng: np.random.Generator) -> Any: ...
 
 
 class WinnerDecoder(Decoder):
@@ -216,8 +217,8 @@ class _BoxDecoder(Decoder):
         action = np.minimum(np.maximum(action, self._low), self._high)
         return action.astype(self.space.dtype).reshape(self.space.shape)
 
-    def _divisor(self, counts: np.ndarray) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _divisor(self, counts: np.ndarray) -> Any: ...
 
 
 class PopulationDecoder(_BoxDecoder):

@@ -1,20 +1,22 @@
 """Deep Q-learning."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from neurosim.learn.adam import STEEPEST, Adam
+from neurosim.learn.layered import GROUP, LayeredNetwork
 from neurosim.network.arguments import whole_number
 from neurosim.rl.checks import Setting
 from neurosim.rl.learner import ChoosesByValue, Learner
 from neurosim.rl.loop import RUNAWAY
-from neurosim.rl.perceptron import Perceptron
 from neurosim.rl.policies import EpsilonGreedy, Policy, highest
 
 
 class DeepQ(ChoosesByValue, Learner):
-    """Q-learning with a perceptron, which replays past steps against targets from a frozen copy of itself.
+    """Q-learning with a network, which replays past steps against targets from a frozen copy of itself.
 
     Each update is a step of Adam on the mean Huber loss: errors are clipped to ±1.
 
@@ -22,7 +24,7 @@ class DeepQ(ChoosesByValue, Learner):
         env: A Gymnasium environment with Discrete actions.
         policy: By default, `EpsilonGreedy(0.1)`.
         features: As for `TD`. By default, the network sees a Box as it is, and a Discrete observation as one-hot.
-        hidden: The sizes of the hidden layers.
+        hidden: The hidden layers, or their sizes, as for `ns.learn.BackpropClassifier`. They see a Box in its shape.
         alpha: Adam's learning rate.
         gamma: The discount for one step.
         replay: How many past steps are kept. With 1, there is no replay.
@@ -40,7 +42,7 @@ class DeepQ(ChoosesByValue, Learner):
         *,
         policy: Policy | None = None,
         features: Any = None,
-        hidden: Sequence[int] = (32, 32),
+        hidden: Sequence[Any] = (32, 32),
         alpha: float = 1e-3,
         gamma: float = 0.99,
         replay: int = 20_000,
@@ -51,15 +53,16 @@ class DeepQ(ChoosesByValue, Learner):
         super().__init__(env, features, alpha, gamma, seed)
         self.policy = EpsilonGreedy() if policy is None else policy
         self.batch, self.target_every = batch, target_every
-        self._network = Perceptron(self._encoder.size, hidden, self._actions, self._rng)
-        self._target = self._network._parameters.copy()
+        self._network = LayeredNetwork(self._encoder.shape, hidden, self._actions, self._rng)
+        self._target, self._adam = copy.copy(self._network), Adam(self._network._count)
+        self._drawn, self._errors = np.zeros(GROUP, np.int64), np.zeros(GROUP)
         self._capacity = whole_number(replay, "replay", least=1)
         self._before, self._after = (np.zeros(self._capacity * self._encoder.size) for _ in range(2))
         self._taken, self._terminated = (np.zeros(self._capacity, np.int64) for _ in range(2))
         self._rewards, self._updates = np.zeros(self._capacity), np.zeros(1, np.int64)
 
     @property
-    def network(self) -> Perceptron:
+    def network(self) -> LayeredNetwork:
         return self._network
 
     def values(self, observations: Any) -> np.ndarray:
@@ -67,43 +70,56 @@ class DeepQ(ChoosesByValue, Learner):
         return self._network(self._encoder(observations))
 
     def _act(self, seen: int, row: int) -> int:
-        self._encoder.write(row, self._network._activity, 0)
-        self._network._forward(self._network._parameters)
-        return self._choose(self._network._activity, self._network._output)
+        self._encoder.write(row, self._network._activity, self._network._input(0))
+        self._network._forward(1)
+        return self._choose(self._network._activity, self._network._output(0))
 
     def _learn(
         self, seen: int, row: int, action: int, reward: float, following: int, terminated: bool, over: bool
     ) -> tuple[float, int]:
-        updates, size, output = self._updates[0], self._encoder.size, self._network._output
+        updates, size = self._updates[0], self._encoder.size
         slot, kept = updates % self._capacity, min(updates + 1, self._capacity)
         self._encoder.write(row, self._before, slot * size)
         self._encoder.write(following, self._after, slot * size)
         self._taken[slot], self._rewards[slot], self._terminated[slot] = action, reward, terminated
         if updates % self.target_every == 0:
             for index in range(self._network._count):
-                self._target[index] = self._network._parameters[index]
+                self._target._parameters[index] = self._network._parameters[index]
 
-        self._network._clear_gradient()
-        batch, present_error = min(self.batch, kept), 0.0
-        for sample in range(-1, batch):  # first the present step, only to report its error
-            past = slot if sample < 0 else int(self._chance() * kept)
-            target = self._rewards[past]
-            if not self._terminated[past]:
-                self._network._show(self._after, past * size)
-                self._network._forward(self._target)
-                target += self.gamma * highest(self._network._activity, output, self._actions)
-            self._network._show(self._before, past * size)
-            self._network._forward(self._network._parameters)
-            error = target - self._network._activity[output + self._taken[past]]
-            if not abs(error) <= RUNAWAY:
-                return error, -1
-            if sample < 0:
-                present_error = error
-            else:
-                self._network._slope[output + self._taken[past]] = min(max(error, -1.0), 1.0) / batch
-                self._network._backward()
-        if not self._network._gradient_is_finite():
+        self._drawn[0] = slot  # first the present step, only to report its error
+        if not self._judge(1):
             return 2 * RUNAWAY, -1
-        self._network._climb(self.alpha)
+        present_error, batch = self._errors[0], min(self.batch, kept)
+        self._network._clear_gradient()
+        for first in range(0, batch, GROUP):
+            count = min(GROUP, batch - first)
+            for sample in range(count):
+                self._drawn[sample] = int(self._chance() * kept)
+            if kept > 1 and not self._judge(count):  # one that is kept alone is the present one
+                return 2 * RUNAWAY, -1
+            for sample in range(count):
+                at = self._network._output(sample) + self._taken[self._drawn[sample]]
+                self._network._slope[at] = min(max(self._errors[sample], -1.0), 1.0) / batch
+            self._network._backward(count)
+        if not self._network._gradient_norm() <= STEEPEST:
+            return 2 * RUNAWAY, -1
+        self._adam.climb(self._network._parameters, self._network._gradient, self.alpha, 1.0)
         self._updates[0] += 1
         return present_error, -1
+
+    def _judge(self, count: int) -> bool:
+        """Find the TD errors of the steps that were drawn, and tell whether all are usable."""
+        for sample in range(count):
+            self._network._show(sample, self._before, self._drawn[sample])
+            self._target._show(sample, self._after, self._drawn[sample])
+        self._network._forward(count)
+        self._target._forward(count)
+        usable = True
+        for sample in range(count):
+            past, output = self._drawn[sample], self._network._output(sample)
+            target = self._rewards[past]
+            if not self._terminated[past]:
+                target += self.gamma * highest(self._target._activity, output, self._actions)
+            self._errors[sample] = target - self._network._activity[output + self._taken[past]]
+            usable &= abs(self._errors[sample]) <= RUNAWAY
+        return usable

@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from neurosim.engine.linking import Part
 from neurosim.errors import InputError
 from neurosim.network.arguments import whole_number
-from neurosim.rl.linking import Part
 
 if TYPE_CHECKING:
     from neurosim.primitives.control import call_kernel

@@ -1,16 +1,17 @@
 """What an agent makes of its observations."""
 
 import math
+from abc import ABC, abstractmethod
 from math import exp
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from neurosim.engine.linking import Part
 from neurosim.errors import InputError
 from neurosim.network.arguments import indices_below, whole_number
 from neurosim.rl.checks import discrete, finite_array, read_only, truth
-from neurosim.rl.linking import Part
 
 REACH = 18.0  # a basis function is zero below exp(-18), six widths from its centre
 
@@ -52,7 +53,7 @@ class RadialBasis:
         return bumps / bumps.sum(axis=-1, keepdims=True) if self.normalize else bumps
 
 
-class Encoder(Part):
+class Encoder(Part, ABC):
     """The features of observations, as rows of a sparse matrix.
 
     In kernels, `encode(seen, point, kept)` gives the row for the index `seen` or the coordinates `point`, and leaves
@@ -66,8 +67,13 @@ class Encoder(Part):
     _indices: np.ndarray
     _values: np.ndarray
 
-    def __call__(self, observations: Any) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def __call__(self, observations: Any) -> np.ndarray: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That in which a network's layers see the features."""
+        return (self.size,)
 
     def weigh(self, observations: Any, weights: np.ndarray) -> np.ndarray:
         return self(observations) @ weights
@@ -159,6 +165,10 @@ class _Raw(Encoder):
     def __call__(self, observations: Any) -> np.ndarray:
         return _points(observations, self._shape)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
     def encode(self, seen: int, point: np.ndarray, kept: int) -> int:
         row = 1 - kept
         for axis in range(self.size):
@@ -178,6 +188,10 @@ class _Bumps(_Raw):
 
     def __call__(self, observations: Any) -> np.ndarray:
         return self._basis(super().__call__(observations))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size,)
 
     def encode(self, seen: int, point: np.ndarray, kept: int) -> int:
         for cell in range(self.size):

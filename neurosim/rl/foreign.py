@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from neurosim.engine.linking import Part
 from neurosim.errors import InputError
 from neurosim.rl.environment import Environment
-from neurosim.rl.linking import Part
 
 SEEN, REWARD, TERMINATED, TRUNCATED = range(4)
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
+from neurosim.engine.linking import Part
 from neurosim.errors import InputError
 from neurosim.network.arguments import drawn_seed, whole_number
 from neurosim.rl.checks import LARGEST, Setting, Settings, discrete, next_turn, number, truth
 from neurosim.rl.environment import Environment
 from neurosim.rl.features import encoder_for
 from neurosim.rl.foreign import runs_compiled
-from neurosim.rl.linking import Part
 from neurosim.rl.loop import ACTION, UNLIMITED, History, Loop
 from neurosim.rl.policies import Greedy, Optimistic, Policy, checked_policy, choose
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from gymnasium import spaces
 
+from neurosim.engine.linking import Part, link
 from neurosim.errors import InputError, SimulationError
 from neurosim.progress import Progress
 from neurosim.rl.checks import LARGEST
 from neurosim.rl.foreign import Foreign, runs_compiled
-from neurosim.rl.linking import Part, link
 
 if TYPE_CHECKING:
     from neurosim.primitives.control import flush_subnormals, restore_float_mode

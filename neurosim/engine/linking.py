@@ -4,7 +4,7 @@ So a rule, its features and its environment are each written once, as methods of
 combination compiles to one loop without calls. In such a method:
 
 - `self.a.b` is an argument of the kernel: a number, or a flat pointer if it is an array. Only arrays can be written.
-- `self.a.f(...)` and functions of this package are inlined. A method `f_in_kernel` takes the place of `f`.
+- `self.a.f(...)` and functions of neurosim are inlined. A method `f_in_kernel` takes the place of `f`.
 - Upper-case names of the module are constants. Other names are built in, or come from `neurosim.primitives`.
 """
 
@@ -78,6 +78,6 @@ class _Linker(ast.NodeTransformer):
         value = self._scopes[-1][1].get(node.id)
         if node.id.isupper() and isinstance(value, int | float):
             return ast.Constant(value)
-        if inspect.isfunction(value) and value.__module__.startswith(__package__):
+        if inspect.isfunction(value) and value.__module__.startswith("neurosim."):
             self._inline(node.id, value, ())
         return node
