@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from neurosim.errors import InputError
 from neurosim.network.arguments import whole_number
 
-_LARGEST_VALUE = 1e30
+LARGEST_VALUE = 1e30
 
 
 class _NotNumbers(InputError, TypeError):
@@ -19,15 +19,15 @@ class _NotNumbers(InputError, TypeError):
 def samples_for(learner: Any, X: Any, *, reset: bool = False, least: int = 1) -> np.ndarray:
     """Rows of finite floats. Without `reset`, they must have the features that the learner was fitted to."""
     if not reset:
-        check_is_fitted(learner, "components_")
+        check_is_fitted(learner, getattr(learner, "_fitted_by", "components_"))
     try:
         X = validate_data(learner, X, reset=reset, dtype=np.float64, order="C", ensure_min_samples=least)
     except ValueError as error:
         raise InputError(str(error).partition(f"\n{type(learner).__name__} does not accept")[0]) from None
     except TypeError as error:
         raise _NotNumbers(f"X must be a dense table of numbers: {error}") from None
-    if max(X.max(), -X.min()) > _LARGEST_VALUE:
-        raise InputError(f"X has values beyond {_LARGEST_VALUE:g}, whose products would overflow")
+    if max(X.max(), -X.min()) > LARGEST_VALUE:
+        raise InputError(f"X has values beyond {LARGEST_VALUE:g}, whose products would overflow")
     for key in [key for key in vars(learner) if reset and key.endswith("_") and not key.endswith("_in_")]:
         delattr(learner, key)  # what was fitted before must not be mixed with a fit that fails
     return X
@@ -42,6 +42,31 @@ def positive(value: Any, what: str, most: float = np.inf) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) <= most or np.isinf(float(value)):
         raise InputError(f"{what} must be a positive number{f' up to {most:g}' * (most < np.inf)}, not {value!r:.80}")
     return float(value)
+
+
+def numbers_in(value: Any, what: str) -> np.ndarray:
+    try:
+        array = np.asarray(value).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be an array of numbers, not {value!r:.80}") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{what} must be finite, not {array[~np.isfinite(array)][0]}")
+    return array
+
+
+def log_probabilities(value: Any, what: str, count: int, each: str) -> np.ndarray:
+    """Of a list of `count` probabilities, which by default are alike."""
+    chances = np.full(count, 1 / count) if value is None else numbers_in(value, what)
+    if chances.shape != (count,):
+        raise InputError(
+            f"{what} must have one probability for each {each}, so the shape ({count},), not {chances.shape}"
+        )
+    if chances.min() < 0:
+        raise InputError(f"{what} has the negative probability {chances.min():g}")
+    if abs(chances.sum() - 1) > 1e-6:
+        raise InputError(f"{what} must sum to 1, not to {chances.sum():.7g}")
+    with np.errstate(divide="ignore"):
+        return np.log(chances)
 
 
 def component_count(n_components: Any, X: np.ndarray) -> int:

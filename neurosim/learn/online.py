@@ -79,7 +79,7 @@ class OnlineLearner(Learner, ABC):
                 else self.presentations
             )
             total = whole_number(total, "presentations", most=MAX_STEP)
-            self._learn(X, weights, _orders(len(X), rng if self.shuffle else None), total, self._stages)
+            self._learn(X, weights, orders(len(X), rng if self.shuffle else None), total, self._stages)
             self._annealed = True
         return self
 
@@ -190,7 +190,7 @@ class OnlineLearner(Learner, ABC):
         return state | {"_circuit": None} if "_circuit" in state else state
 
 
-def _orders(count: int, rng: np.random.Generator | None) -> Iterator[np.ndarray]:
+def orders(count: int, rng: np.random.Generator | None) -> Iterator[np.ndarray]:
     """Whole passes through the rows, without end. Short ones come many at a time."""
     passes = np.tile(np.arange(count), (max(CHUNK // 4 // count, 1), 1))
     while True:
