@@ -163,6 +163,7 @@ def test_an_overflow_is_reported_and_changes_nothing(rng):
         (lambda: {"hidden": [Convolution(3, 10**6)], "input_shape": (2, 3)}, "too large"),
         (lambda: {"hidden": [4, Recurrent(3)], "input_shape": (2, 3)}, r"\(steps, features\), not \(4,\)"),
         (lambda: {"input_shape": (2, 2)}, "has 6 features"),
+        (lambda: {"hidden": [10**4, 10**4]}, "more than 33,554,432 weights"),
         (lambda: {"batch": 0}, "batch"),
     ],
 )

@@ -244,6 +244,7 @@ def test_the_population_vector_is_exact_for_even_cosine_tuning(rng, period):
         (lambda: Bayes(COINS, method="MAP").fit([1]), "Did you mean 'map'"),
         (lambda: Bayes([stats.poisson(2), stats.norm()]).fit([1]), "discrete and some continuous"),
         (lambda: Bayes([stats.poisson(2), stats.poisson(-1)]).fit([1]), "hypothesis 1 .* check its parameters"),
+        (lambda: Bayes([stats.poisson([2, 3])]).fit([1, 2]), "several probabilities"),
         (lambda: Bayes([stats.poisson(2)]).fit([1.5]), "rules out"),
         (lambda: PoissonDecoder([0.5, 0.6]).fit(np.eye(2), [0, 1]), "the prior must sum to 1, not to 1.1"),
         (lambda: PoissonDecoder().fit(np.eye(2) * Hz, [0, 1]), "no unit"),

@@ -136,7 +136,10 @@ def _under_distributions(distributions: Any, X: np.ndarray) -> np.ndarray:
         # SciPy's newer distributions have both; a continuous one then gives no value a mass.
         for name in methods if len(X) else ():
             try:
-                logs[:, position] = np.reshape(getattr(distribution, name)(X), len(X))
+                judge = getattr(distribution, name)
+                if np.size(judge(X[:1])) != 1:
+                    raise ValueError("it gives one observation several probabilities")
+                logs[:, position] = np.reshape(judge(X), len(X))
             except (TypeError, ValueError) as error:
                 raise InputError(f"hypothesis {position} cannot judge X of the shape {X.shape}: {error}") from None
             if not np.isneginf(logs[:, position]).all():

@@ -45,6 +45,8 @@ def targets_for(y: Any, samples: int) -> np.ndarray:
 def _one_for_each(y: Any, samples: int, dtype: Any, what: str) -> np.ndarray:
     if y is None:
         raise InputError("it requires y to be passed, but the target y is None")
+    if np.isscalar(y):
+        raise InputError(f"y must list one {what} for each row of X, not be {y!r:.80}")
     try:
         y = check_array(y, ensure_2d=False, dtype=dtype, ensure_min_samples=0, input_name="y")
     except (TypeError, ValueError) as error:

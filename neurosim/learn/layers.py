@@ -18,6 +18,7 @@ from neurosim.primitives import LANES
 
 ZERO, ONE, INPUT = range(3)  # a sample's first cells: one for padding, one for biases, and the first of its inputs
 LINEAR, RELU, TANH, SIGMOID, MAXIMUM = range(5)
+_LIMITS = {"weights": 2**25, "units": 2**21, "inputs, over all pixels or steps": 2**26}
 _ACTIVATIONS = {"linear": LINEAR, "relu": RELU, "tanh": TANH, "sigmoid": SIGMOID}
 
 
@@ -43,11 +44,21 @@ class Plan:
             raise InputError(f"hidden must list the hidden layers or their sizes, such as (32, 32), not {hidden!r:.80}")
         self.stages: list[Stage] = []
         self.length = rounded_up(INPUT + math.prod(shape), LANES)
+        self._needs = dict.fromkeys(_LIMITS, 0)
+        self.reserve(1, 0, math.prod(shape))
         cells = INPUT + np.arange(math.prod(shape)).reshape(shape)
         for layer in [*map(_as_layer, hidden), Dense(outputs, "linear")]:
             if self.stages and self.stages[-1].recurrent and not isinstance(layer, Recurrent):
                 cells = cells[-1]
             cells = layer._wire(self, cells)
+
+    def reserve(self, sites: int, reads: int, units: int) -> None:
+        """Refuse a layer that is too large, before it takes any memory."""
+        width = rounded_up(int(units), LANES)
+        for (what, most), more in zip(_LIMITS.items(), (reads * width, sites * width, sites * reads), strict=True):
+            self._needs[what] += more
+            if self._needs[what] > most:
+                raise InputError(f"these layers would need more than {most:,} {what}; the network is for small tasks")
 
     def next_cells(self, sites: int, units: int) -> np.ndarray:
         return self.length + rounded_up(units, LANES) * np.arange(sites)[:, None] + np.arange(units)
@@ -71,6 +82,7 @@ class Dense:
         _check(self.units, self.activation)
 
     def _wire(self, plan: Plan, below: np.ndarray) -> np.ndarray:
+        plan.reserve(1, below.size, self.units)
         return plan.add(below.reshape(1, -1), self.units, _ACTIVATIONS[self.activation])[0]
 
 
@@ -102,6 +114,7 @@ class Convolution:
         rows, columns = below.shape[:2]
         if self.size >= 2 * max(rows, columns):
             raise InputError(f"filters of size {self.size} are too large for an image of {rows} × {columns}")
+        plan.reserve(rows * columns, self.size**2 * below[0, 0].size, self.channels)
         margin = (self.size - 1) // 2, self.size // 2
         framed = np.pad(np.atleast_3d(below), (margin, margin, (0, 0)), constant_values=ZERO)
         patches = sliding_window_view(framed, (self.size, self.size, framed.shape[2]))
@@ -131,6 +144,7 @@ class Recurrent:
     def _wire(self, plan: Plan, below: np.ndarray) -> np.ndarray:
         if below.ndim < 2:
             raise _misfit(self, "(steps, features)", below)
+        plan.reserve(len(below), below[0].size + self.units, self.units)
         before = np.vstack([np.full(self.units, ZERO), plan.next_cells(len(below) - 1, self.units)])
         sources = np.hstack([below.reshape(len(below), -1), before])
         return plan.add(sources, self.units, _ACTIVATIONS[self.activation], recurrent=True)
