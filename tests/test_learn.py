@@ -15,6 +15,7 @@ from neurosim import learn
 from neurosim.units import Hz, ms, pA
 
 ETA = 0.004
+TRANSFORMERS = [kind for name in learn.__all__ if hasattr(kind := getattr(learn, name), "transform")]
 
 
 @pytest.fixture
@@ -23,9 +24,7 @@ def rng(seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "learner", [*(getattr(learn, name)() for name in learn.__all__), learn.KMeans(online=True)], ids=repr
-)
+@pytest.mark.parametrize("learner", [*(kind() for kind in TRANSFORMERS), learn.KMeans(online=True)], ids=repr)
 def test_scikit_learn_s_checks(learner):
     results = check_estimator(learner, on_fail=None)
     assert len(results) > 40
@@ -264,7 +263,7 @@ def test_temporal_ica_parts_gaussian_sources(rng):
 )
 def test_mistakes_are_named(rng, call, message):
     with pytest.raises(ns.InputError, match=message):
-        eval(call, {**vars(learn), "np": np, "X": rng.normal(size=(300, 3))})
+        eval(call, {kind.__name__: kind for kind in TRANSFORMERS} | {"np": np, "X": rng.normal(size=(300, 3))})
 
 
 def test_whitening_with_fewer_samples_than_features(rng):

@@ -118,7 +118,7 @@ class FastICA(_Unmixing):
 
     Args:
         n_components, contrast: As for `ICA`.
-        tol: It stops once no component turns by more than 1 - |cosine| = tol.
+        tol: It stops once no component turns by more than 1 - absolute cosine = tol.
 
     Attributes:
         components_, mixing_, mean_, whitening_, rotation_: As for `ICA`.

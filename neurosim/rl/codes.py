@@ -102,7 +102,7 @@ class RateCode(RateEncoder):
         rate: The highest rate of a cell.
         copies: How many cells share each tuning. More of them make less noise.
         low, high: The range to cover, if not the Box's. Values beyond it count as its ends. Where it is infinite,
-            the distance x from the finite end, or else from zero, becomes x / (1 + |x|).
+            the distance x from the finite end, or else from zero, becomes `x / (1 + |x|)`.
     """
 
     def __init__(self, space: Any, *, rate: Any = 400 * Hz, copies: int = 1, low: Any = None, high: Any = None) -> None:
