@@ -6,7 +6,9 @@ from typing import Any
 
 from neurosim.bridge.brian import b2
 from neurosim.bridge.sheet import Context, Sheet
+from neurosim.engine.operation import Phase
 from neurosim.engine.program import Clock
+from neurosim.network.order import Place
 
 # Brian2 sorts by slot, then by order. Objects of one band count up from its start.
 _BANDS = {
@@ -23,6 +25,21 @@ _BANDS = {
     "post": ("synapses", 3),
     "end": ("end", 1),
 }
+
+# Work with a place of its own comes first in the band of its phase.
+_PHASES = {
+    Phase.NEURON_STATEMENTS: _BANDS["neuron statements"],
+    Phase.SUM: _BANDS["sums"],
+    Phase.INTEGRATE_NEURONS: ("groups", 0),
+    Phase.INTEGRATE_SYNAPSES: _BANDS["synapse integration"],
+    Phase.SPIKE: ("thresholds", 0),
+    Phase.ON_PRE: _BANDS["pre"],
+    Phase.DRIVE: _BANDS["drive"],
+    Phase.ON_POST: _BANDS["post"],
+    Phase.RESET: ("resets", 0),
+    Phase.REMEMBER_SPIKES: _BANDS["end"],
+}
+Band = str | Place
 
 # Brian2 names the parts of an object by adding these to its name.
 _PART = re.compile(r".*_(pre\d*|post\d*|stateupdater|thresholder|resetter|subexpression_update)")
@@ -78,19 +95,22 @@ class Assembly:
     def longest_period(self) -> int:
         return max(self._clocks)
 
-    def slot(self, band: str) -> dict[str, Any]:
+    def slot(self, band: Band) -> dict[str, Any]:
+        if not isinstance(band, str):
+            when, rank = _PHASES[Phase(band[0])]
+            return {"when": when, "order": (rank - 0.5) * 10**6 + band[1] + next(self._context.counter) / 10**6}
         when, rank = _BANDS[band]
         return {"when": when, "order": rank * 10**6 + next(self._context.counter)}
 
-    def place(self, runner: Any, band: str) -> None:
+    def place(self, runner: Any, band: Band) -> None:
         runner.when, runner.order = self.slot(band).values()
 
-    def regularly(self, sheet: Sheet, code: str, band: str, period: int = 1, runner: Any = None) -> None:
+    def regularly(self, sheet: Sheet, code: str, band: Band, period: int = 1, runner: Any = None) -> None:
         """`runner` is the kind of NumPy code that a replay needs here."""
         options = {"clock": self.clock(period), "name": self._context.fresh("statements")}
         options["codeobj_class"] = runner if self._context.replay else None
         if code:
             self.later(lambda: sheet.object.run_regularly(code, **options, **self.slot(band)))
 
-    def in_python(self, function: Callable[[], None], band: str, period: int = 1) -> None:
+    def in_python(self, function: Callable[[], None], band: Band, period: int = 1) -> None:
         self.later(lambda: self.add(b2.NetworkOperation(function, clock=self.clock(period), **self.slot(band))))

@@ -10,24 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.bridge.assembly import Assembly
+from neurosim.bridge.assembly import Assembly, Band
 from neurosim.bridge.brian import AllAtOnce, OneByOne, b2
 from neurosim.bridge.methods import fine_steps_for, in_substeps, with_times
 from neurosim.bridge.replay import Replay
 from neurosim.bridge.sheet import Context, Sheet
 from neurosim.bridge.stand_ins import dendrite, history, normalizer, summing
 from neurosim.compiler.work import side_of, stem
+from neurosim.engine.operation import Phase
 from neurosim.errors import InputError, concerning
 from neurosim.language.definition import MODULATOR, Block, side_of_pathway
 from neurosim.language.expression import Updates
 from neurosim.language.parser import Statement
 from neurosim.network.component import Component
+from neurosim.network.counterparts import RateRecorder, RepeatingSource
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
 from neurosim.network.modulator import Modulator
 from neurosim.network.network import Network
 from neurosim.network.population import Neurons, Population
 from neurosim.network.projection import Projection
-from neurosim.network.recorders import SpikeRecorder
+from neurosim.network.recorders import StateRecorder
 from neurosim.network.routines import Normalization, Routine
 from neurosim.network.sums import ordered_sums
 from neurosim.units.dimension import DIMENSIONLESS
@@ -68,7 +70,20 @@ class Export:
             with concerning(each.projection):
                 self._sum(*each)
 
+    def _band(self, usual: str, owner: Any, phase: Phase, part: str = "") -> Band:
+        return self._net._order.place(owner, phase, part) or usual
+
     # Groups
+
+    def _place_neurons(self, population: Population, group: Any) -> None:
+        parts = {
+            Phase.INTEGRATE_NEURONS: getattr(group, "state_updater", None),
+            Phase.SPIKE: group if isinstance(population, SpikeSource) else group.thresholder.get("spike"),
+            Phase.RESET: getattr(group, "resetter", {}).get("spike"),
+        }
+        for phase, runner in parts.items():
+            if runner is not None and (place := self._net._order.place(population, phase)):
+                self.assembly.place(runner, place)
 
     def _method(self, component: Component, derivatives: Updates, method: str) -> Any:
         if method == "exact" and (count := fine_steps_for(derivatives, component._scope())):
@@ -80,8 +95,14 @@ class Export:
         definition = population._definition
         sheet = self.sheets[population] = self.assembly.sheet(population, population._scope(), {})
         common = {"clock": self.assembly.clock(), "name": self.assembly.name(population.name)}
+        self.assembly.later(lambda: self._place_neurons(population, sheet.object))
         if isinstance(population, SpikeSource):
             steps, sources = population._timetable.pending()
+            if isinstance(population, RepeatingSource) and population._period:
+                steps, sources = population._steps, population._sources
+                common["period"] = population._period * self._net._clock.dt * b2.second
+                passed = np.searchsorted(steps, self._net._clock.step % population._period)
+                self.assembly.later(lambda: _skip_spikes(sheet.object, passed))
             times = steps * self._net._clock.dt * b2.second
             self.assembly.make(sheet, lambda: b2.SpikeGeneratorGroup(len(population), sources, times, **common))
             return
@@ -130,7 +151,8 @@ class Export:
                 drive, drive._cells, drive._scope(), self.assembly.name(drive.name), False
             )
             sheet.declare_variables({}, {})
-            self.assembly.regularly(sheet, sheet.code(drive._active(drive._definition.blocks["drive"])), "drive")
+            code = sheet.code(drive._active(drive._definition.blocks["drive"]))
+            self.assembly.regularly(sheet, code, self._band("drive", drive, Phase.DRIVE), runner=AllAtOnce)
             self._routines(sheet, "neuron statements")
 
     def _event_code(self, sheet: Sheet, block: Block, diverted: dict[str, str] | None = None) -> str:
@@ -139,7 +161,7 @@ class Export:
                 raise InputError(f"Brian2 cannot change the shared variable {statement.target} at a spike")
         return sheet.code(block, diverted=diverted)
 
-    def _routines(self, sheet: Sheet, band: str) -> None:
+    def _routines(self, sheet: Sheet, usual: str) -> None:
         owner = sheet.owner
         for key, delayed in owner._definition.delayed.items():
             self.assembly.regularly(sheet, sheet.code((Statement(key, None, delayed.source),)), "hold")
@@ -147,7 +169,8 @@ class Export:
         if owner._definition.each_step:
             self._refresh(sheet, "hold", 1)
             self.assembly.regularly(sheet, sheet.code(owner._definition.each_step), "hold")
-        for routine in owner._routines:
+        for count, routine in enumerate(owner._routines):
+            band = self._band(usual, owner, owner._ROUTINE_PHASE, str(count))
             self._refresh(sheet, band, routine.period)
             if isinstance(routine, Normalization):
                 if owner.learning:
@@ -165,7 +188,7 @@ class Export:
                 for part in _shared_first(owner, block):
                     self.assembly.regularly(host, host.code(part, renamed), band, routine.period, runner)
 
-    def _routine_sums(self, sheet: Sheet, routine: Routine, renamed: dict[str, str], band: str) -> dict[str, str]:
+    def _routine_sums(self, sheet: Sheet, routine: Routine, renamed: dict[str, str], band: Band) -> dict[str, str]:
         """Each synapse computes its term, and Python replaces that by the sum for its neuron."""
         names = {}
         for key, (side, term) in routine.sums.items():
@@ -233,10 +256,11 @@ class Export:
     def _finish_projection(self, projection: Projection, sheet: Sheet, pathways: list[str]) -> None:
         synapses, wiring, waits = sheet.object, projection._wiring, projection._waits(sheet.scope)
         if synapses.state_updater is not None:
-            self.assembly.place(synapses.state_updater, "synapse integration")
+            band = self._band("synapse integration", projection, Phase.INTEGRATE_SYNAPSES)
+            self.assembly.place(synapses.state_updater, band)
         for key in pathways:
             pathway, side = getattr(synapses, key), side_of_pathway(key)
-            self.assembly.place(pathway, side)
+            self.assembly.place(pathway, self._band(side, projection, Phase[f"ON_{side.upper()}"], key))
             delays = projection._read("delay" if side == "pre" else "dendritic_delay")
             pathway.variables["delay"].set_value(delays + waits.get(key, 0) * self._net._clock.dt)
             arrivals, positions = wiring.in_flight(key)
@@ -257,7 +281,7 @@ class Export:
             code, sparse = _refresh_code(synapses), self.assembly.clock(100)
             self.refreshers[projection] = synapses.run_regularly(code, clock=sparse, when="before_start")
 
-    def _refresh(self, sheet: Sheet, band: str, period: int) -> None:
+    def _refresh(self, sheet: Sheet, band: Band, period: int) -> None:
         """Bring event-driven variables up to date. Brian2 leaves them stale between events."""
         if sheet.owner in self.refreshers:
             name = self._context.fresh("refresh")
@@ -284,18 +308,16 @@ class Export:
         """Brian2 lets one projection sum into a variable, so each gets its own, and the neurons add them."""
         neurons, dimension = self.sheets[projection._ends[side_of(key)]._owner], projection._definition.dimensions[key]
         total, part = neurons.names[stem(key)], neurons.declare(self._context.fresh("sum"), dimension, None)
+        band = self._band("sums", projection, Phase.SUM, key)
         if cleared is not None:
             kept = neurons.constant("kept", cleared._local_indices() < 0)
-            self.assembly.regularly(neurons, f"{total} *= {kept}", "sums")
+            self.assembly.regularly(neurons, f"{total} *= {kept}", band)
         if sheet := self.sheets.get(projection):
             summed = f"{part}_{side_of(key)}"
             formula = f"{summed} = {sheet.text(projection._definition.summed[key], dimension, as_number=True)}"
             sheet.declare(summed, dimension, None, ["summed"], formula)
-            self.assembly.later(partial(self._place_sum, sheet, summed))
-            self.assembly.regularly(neurons, f"{total} += {part}", "sums")
-
-    def _place_sum(self, sheet: Sheet, summed: str) -> None:
-        self.assembly.place(sheet.object.summed_updaters[summed], "sums")
+            self.assembly.later(lambda: self.assembly.place(sheet.object.summed_updaters[summed], band))
+            self.assembly.regularly(neurons, f"{total} += {part}", band)
 
     # Recorders
 
@@ -304,19 +326,24 @@ class Export:
             if (sheet := self.sheets.get(recorder.source._owner)) is None:
                 continue
             options: dict[str, Any] = {"source": sheet, "name": self.assembly.name(recorder.name)}
-            if not isinstance(recorder, SpikeRecorder):
+            kind = b2.PopulationRateMonitor if isinstance(recorder, RateRecorder) else b2.SpikeMonitor
+            if isinstance(recorder, StateRecorder):
+                kind, options["band"] = b2.StateMonitor, self._band("samples", recorder, Phase.SAMPLE)
                 members = getattr(recorder.source, "_members", None)
                 options["variables"] = [sheet.declare_subexpression(key) for key in recorder.variables]
                 options["record"] = recorder.indices if members is None else np.array(members)[recorder.indices]
                 options["clock"] = self.assembly.clock(recorder._period)
-                self._refresh(sheet, "samples", recorder._period)
-            self.assembly.later(partial(self._add_monitor, **options))
+                self._refresh(sheet, options["band"], recorder._period)
+            self.assembly.later(partial(self._add_monitor, kind, **options))
 
-    def _add_monitor(self, source: Sheet, **options: Any) -> None:
-        if "variables" in options:
-            self.assembly.add(b2.StateMonitor(source.object, **options, **self.assembly.slot("samples")))
-        else:
-            self.assembly.add(b2.SpikeMonitor(source.object, **options))
+    def _add_monitor(self, kind: Any, source: Sheet, band: Band | None = None, **options: Any) -> None:
+        self.assembly.add(kind(source.object, **options, **(self.assembly.slot(band) if band else {})))
+
+
+def _skip_spikes(generator: Any, count: Any) -> None:
+    """A generator that begins within a period would fire that period's earlier spikes at once."""
+    generator.variables["_lastindex"].set_value(count)
+    generator._spikes_changed = False
 
 
 def _overwrites_neurons(owner: Component, block: Block) -> bool:

@@ -137,6 +137,23 @@ def timetable(step: int, steps: Pointer, items: Pointer, cursor: State, due: Out
     return 0
 
 
+def cycle(step: int, period: int, steps: Pointer, items: Pointer, length: int, due: Output, due_count: Output) -> int:
+    """List the items of this step, from a timetable that starts again after `period`. `steps` is sorted."""
+    phase, first, stop = step % period, 0, length
+    while first < stop:
+        middle = (first + stop) // 2
+        if steps[middle] < phase:
+            first = middle + 1
+        else:
+            stop = middle
+    found = 0
+    while first + found < length and steps[first + found] == phase:
+        store(due, found, load(items, first + found))
+        found += 1
+    due_count[step & PARITY] = found
+    return 0
+
+
 def remember_spikes(
     step: int, spikes: Pointer, count: Pointer, ring: State, mask: int, marks: State, last: int, depth: int, limit: int
 ) -> int:

@@ -73,6 +73,8 @@ class Operation:
         divided, on_gpu: What takes this operation's place on a number of threads, and on a GPU.
     """
 
+    part = ""  # tells an object's pieces of work in one phase apart
+
     def __init__(
         self,
         source: str,

@@ -36,6 +36,7 @@ from neurosim.language.integrators import integrate, steadiest_method
 from neurosim.language.parser import parse_statements, text_of
 from neurosim.network.arguments import period_in_steps, whole_steps
 from neurosim.network.group import Group
+from neurosim.network.order import as_part
 from neurosim.network.routines import Routine
 from neurosim.network.values import Signal
 from neurosim.units import dimension
@@ -289,8 +290,8 @@ class Component(Group):
         if self._definition.each_step:
             for operation in self._sweep(self._scope(), self._encoded(self._work(self._definition.each_step))):
                 yield Phase.HOLD, operation
-        for routine in self._routines:
-            for operation in routine.operations(self._frozen()):
+        for count, routine in enumerate(self._routines):
+            for operation in as_part(str(count), routine.operations(self._frozen())):
                 yield self._ROUTINE_PHASE, operation
 
     # Trials

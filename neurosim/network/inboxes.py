@@ -119,6 +119,8 @@ def _sent_ahead(projection: Projection) -> Work | None:
     definition, wiring = projection._definition, projection._wiring
     if not np.ndim(wiring.delays["pre"]) or wiring.rings or np.any(wiring.delays["post"]):
         return None
+    if not projection._network._order.lets_input_wait(projection):
+        return None
     if definition.derivatives or definition.summed:  # they may have the synapses sorted by target
         return None
     blocks = [definition.each_step, *definition.blocks.values(), *(each.block for each in projection._routines)]

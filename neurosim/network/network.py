@@ -29,6 +29,7 @@ from neurosim.network.inboxes import Inboxes
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
 from neurosim.network.journal import journal
 from neurosim.network.modulator import Modulator
+from neurosim.network.order import Order
 from neurosim.network.patterns import AllToAll, Pattern
 from neurosim.network.population import Neurons, Population
 from neurosim.network.profile import Ledger, Profile
@@ -81,7 +82,7 @@ class Network(Displayed):
             threads, self._precision, self._device = chosen_hardware(threads, precision, device)
         self._pace = Pace(threads)
         self._memory = self._new_memory()
-        self._inboxes, self._ledger = Inboxes(), Ledger()
+        self._inboxes, self._ledger, self._order = Inboxes(), Ledger(), Order()
         self._promised = 0.0  # bytes that the first run will allocate
         self._components: list[Component] = []
         self._recorders: list[SpikeRecorder | StateRecorder] = []
@@ -333,7 +334,7 @@ class Network(Displayed):
 
     def _plan(self) -> Runner:
         self._memory.take()
-        scheduled = sorted(self._scheduled(), key=lambda item: item[1])  # within a phase, objects keep their order
+        scheduled = sorted(self._scheduled(), key=self._order.rank)  # within a phase, objects keep their order
         operations = [operation for _, _, operation in scheduled]
         self._ledger.labels = {operation: (owner.name, phase) for owner, phase, operation in scheduled}
         if self._memory.on_gpu:

@@ -22,6 +22,7 @@ from neurosim.language.models import NeuronModel
 from neurosim.network.arguments import whole_number
 from neurosim.network.component import Component, Scheduled
 from neurosim.network.group import Group
+from neurosim.network.order import THRESHOLD
 from neurosim.primitives import LANES
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Population(Component, Neurons):
     """Neurons of one model. `cells.v` reads or sets a variable, and `cells[:80]` is a subset."""
 
     _KIND = "population"
+    _tests_apart = False  # other work comes between integration and the threshold, so they cannot share a pass
     _owner: Population
 
     def __init__(self, network: Network, name: str, size: int, model: NeuronModel, values: Mapping[str, Any]) -> None:
@@ -123,7 +125,7 @@ class Population(Component, Neurons):
             else:
                 updates = {"not_refractory": self._release(period)}
 
-        if self._substeps == 1:
+        if self._substeps == 1 and not self._tests_apart:
             updates = compose(updates, self._integration())
         else:
             if updates:
@@ -131,7 +133,9 @@ class Population(Component, Neurons):
             for operation in self._substep_operations(self._integration()):
                 yield Phase.INTEGRATE_NEURONS, operation
             updates = {}
-        yield from self._firing(updates)
+        for phase, operation in self._firing(updates):
+            operation.part = "" if updates else THRESHOLD
+            yield phase, operation
 
         if "not_refractory" in self._columns and scope.memory.on_gpu:
             yield (

@@ -34,6 +34,7 @@ from neurosim.network.event_driven import EventDriven
 from neurosim.network.homes import choose_homes, move_to_synapses
 from neurosim.network.inboxes import WAIT, draining
 from neurosim.network.modulator import Modulator
+from neurosim.network.order import as_part
 from neurosim.network.patterns import Connections, Ends, Pattern
 from neurosim.network.population import Neurons
 from neurosim.network.routines import Normalization
@@ -403,8 +404,8 @@ class Projection(Component):
 
     def _sum_operations(self, key: str, cleared: Neurons | None) -> Iterator[Operation]:
         if cleared is not None:
-            yield cleared._scope().operation(Work(writes={stem(key): ZERO}))
-        yield from self._sweep(self._scope(), Work(increments={key: self._definition.summed[key]}))
+            yield from as_part(key, [cleared._scope().operation(Work(writes={stem(key): ZERO}))])
+        yield from as_part(key, self._sweep(self._scope(), Work(increments={key: self._definition.summed[key]})))
 
     def _operations(self) -> Scheduled:
         yield from super()._operations()
@@ -422,6 +423,6 @@ class Projection(Component):
                 here = scope.extended({WAIT: Column.wrapping(self._wiring.delays[key])}, "own")
                 buffers = ring_arguments(inboxes)
             operations += pathway.operations(here, work, self._ends[side]._owner._spikes, buffers)
-            yield from ((Phase.ON_PRE if side == "pre" else Phase.ON_POST, each) for each in operations)
+            yield from ((Phase.ON_PRE if side == "pre" else Phase.ON_POST, each) for each in as_part(key, operations))
         for key, ring in rings.items():
             yield Phase.ON_PRE, draining(self, key, ring)

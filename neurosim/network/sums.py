@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Sum(NamedTuple):
     projection: Projection
     key: str
-    cleared: Neurons | None  # the first to add to a variable clears it, for the neurons of all
+    cleared: Neurons | None  # the neurons to which no earlier sum has added
 
 
 def ordered_sums(projections: Iterable[Projection]) -> list[Sum]:
@@ -31,7 +31,7 @@ def ordered_sums(projections: Iterable[Projection]) -> list[Sum]:
         }
         for each, key in waiting
     }
-    ordered = []
+    ordered: list[Sum] = []
     while waiting:
         incomplete = {totals[each] for each in waiting}
         ready = next((each for each in waiting if reads[each].isdisjoint(incomplete)), None)
@@ -40,13 +40,14 @@ def ordered_sums(projections: Iterable[Projection]) -> list[Sum]:
                 f"the sum {waiting[-1][1]} depends on itself within a step, perhaps through other projections; "
                 "give one variable in that loop a differential equation, as rate_leaky has"
             )
-        same = [each for each in totals if totals[each] is totals[ready]]
-        is_first = all(each in waiting for each in same)
-        ordered.append(Sum(*ready, _union([each._ends[side_of(key)] for each, key in same]) if is_first else None))
+        earlier = [each._ends[side_of(key)] for each, key, _ in ordered if totals[each, key] is totals[ready]]
+        ordered.append(Sum(*ready, _without(ready[0]._ends[side_of(ready[1])], earlier)))
         waiting.remove(ready)
     return ordered
 
 
-def _union(groups: list[Neurons]) -> Neurons:
-    members, population = np.unique(np.concatenate([each._in_population() for each in groups])), groups[0]._owner
-    return population if len(members) == len(population) else population[members]
+def _without(neurons: Neurons, others: list[Neurons]) -> Neurons | None:
+    members = neurons._in_population()
+    for each in others:
+        members = np.setdiff1d(members, each._in_population(), assume_unique=True)
+    return neurons if len(members) == len(neurons) else neurons._owner[members] if len(members) else None
