@@ -1,0 +1,171 @@
+"""What Brian2 would run, from which time and with which names; and the list of what cannot be carried over."""
+
+import ast
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+from neurosim.bridge.brian import b2
+from neurosim.errors import InputError
+from neurosim.language.parser import clean_lines
+from neurosim.network.arguments import STEP_TOLERANCE
+
+StateUpdaters = (b2.groups.neurongroup.StateUpdater, b2.synapses.synapses.StateUpdater)
+Thresholder, Resetter = b2.groups.neurongroup.Thresholder, b2.groups.neurongroup.Resetter
+Pathway, Summer = b2.synapses.synapses.SynapticPathway, b2.synapses.synapses.SummedVariableUpdater
+Subexpression, Constant = b2.core.variables.Subexpression, b2.core.variables.Constant
+
+
+class Census:
+    """`objects` are in the order of Brian2's step. `runners` are those that are active, and do something in it."""
+
+    def __init__(self, network: Any, collected: Collection[Any], namespace: Mapping[str, Any]) -> None:
+        self.namespace = namespace
+        self._refusals: dict[str, dict[str, None]] = {}
+        if collected or network is b2.magic_network:
+            network = _as_magic_run_would(collected)
+        self.t = float(network.t_)
+        self.objects = b2.Network.sorted_objects.fget(network)
+        self.runners = [each for each in self.objects if each.active and self._is_runner(each)]
+        names = [each.name for each in self.objects]
+        for name in {name for name in names if names.count(name) > 1}:
+            self.refuse(name, "several objects have this name")
+        try:
+            b2.core.network._check_multiple_summed_updaters(self.objects)
+        except NotImplementedError as error:
+            self.refuse("the network", f"Brian2 itself refuses it: {error}")
+        firing = [each for each in self.runners if isinstance(each, Thresholder | b2.SpikeGeneratorGroup)]
+        clocks = [each.clock for each in firing or self.runners or self.objects if isinstance(each.clock, b2.Clock)]
+        self.dt = min(float(each.dt_) for each in clocks or [b2.defaultclock])
+        self._written = {id(each) for runner in self.runners for each in written_by(runner)}
+
+    def _is_runner(self, candidate: Any) -> bool:
+        for method in ("run", "before_run", "update_abstract_code"):
+            if not getattr(type(candidate), method, b2.run).__module__.startswith("brian2."):
+                self.refuse(candidate.name, f"its class, {type(candidate).__name__}, has a {method}() of its own")
+                return False
+        if isinstance(candidate, b2.NetworkOperation):
+            cure = "use run_regularly, or call the function between short runs of the result"
+            self.refuse(candidate.name, f"a network_operation runs Python code; {cure}")
+        return isinstance(candidate, b2.CodeRunner)
+
+    def changes(self, variable: Any) -> bool:
+        """Whether a run writes this stored variable."""
+        return id(variable) in self._written
+
+    def resolve(self, group: Any, identifier: str) -> Any:
+        """The variable, constant or function that Brian2 would take, or None."""
+        try:
+            return group.resolve_all([identifier], self.namespace, user_identifiers=())[identifier]
+        except KeyError:
+            return None
+
+    def steps_in(self, seconds: float) -> int | None:
+        """A time as a count of steps, if it is one."""
+        steps = seconds / self.dt
+        return round(steps) if abs(steps - round(steps)) < STEP_TOLERANCE**2 * max(abs(steps), 1) else None
+
+    def refuse(self, name: str, reason: str) -> None:
+        self._refusals.setdefault(name, {})[reason] = None
+
+    def has_refused(self, name: str) -> bool:
+        return name in self._refusals
+
+    @contextmanager
+    def refusing(self, name: str) -> Iterator[None]:
+        """Note bad input, and go on after the block."""
+        try:
+            yield
+        except InputError as error:
+            self.refuse(name, str(error))
+
+    def raise_refusals(self) -> None:
+        lines = [f"  {name}: {reason}" for name, reasons in sorted(self._refusals.items()) for reason in reasons]
+        if lines:
+            raise InputError("\n".join(["from_brian2 cannot carry these over:", *lines]))
+
+
+def _as_magic_run_would(objects: Collection[Any]) -> Any:
+    """Loose objects go on from the magic network's time if they have run there, and else start at zero."""
+    magic = b2.magic_network
+    for each in objects:
+        if each._network not in (None, magic.id) and each.invalidates_magic_network:
+            raise InputError(f"from_brian2: {each.name} has run in a Network that has its time; pass that Network")
+    old = sorted(each.name for each in objects if each._network == magic.id)
+    new = sorted(each.name for each in objects if each._network is None and each.invalidates_magic_network)
+    if old and new:
+        raise InputError(f"from_brian2: {old[0]} has run and {new[0]} has not, so the time is unclear; pass a Network")
+    return SimpleNamespace(objects=set(objects), schedule=magic.schedule, t_=magic.t_ if old else 0.0)
+
+
+def whole(group: Any) -> Any:
+    """The group that a subgroup is part of, or else the group itself."""
+    return group.source if isinstance(group, b2.Subgroup) else group
+
+
+def code_of(runner: Any) -> str:
+    """The statements that the user gave to a runner."""
+    if isinstance(runner, Pathway):
+        return str(getattr(runner.code, "code", runner.code))
+    if isinstance(runner, Resetter):
+        return runner.group.event_codes[runner.event]
+    generic = runner.template == "stateupdate" and not isinstance(runner, StateUpdaters)
+    return runner.abstract_code if generic else ""
+
+
+def syntax_of(code: Any) -> list[Any]:
+    """The statements of a text. An expression is one statement."""
+    try:
+        return ast.parse("\n".join(clean_lines(code))).body
+    except SyntaxError as error:
+        raise InputError(f"bad syntax in {code.strip()[:80]!r} ({error.msg})") from None
+
+
+def written_by(runner: Any) -> list[Any]:
+    """The variables that a runner changes."""
+    if isinstance(runner, StateUpdaters):
+        names = [*runner.group.equations.diff_eq_names, "not_refractory"]
+    elif isinstance(runner, Thresholder):
+        names = ["lastspike", "not_refractory"]
+    elif isinstance(runner, Summer):
+        names = [runner.target_varname]
+    else:
+        lines = (part for line in clean_lines(code_of(runner)) for part in line.split(";"))
+        names = [line.partition("=")[0].strip(" +-*/%") for line in lines]
+        if isinstance(runner, Pathway) and runner.group.event_driven is not None:
+            names += runner.group.event_driven.diff_eq_names
+    return [runner.group.variables[each] for each in names if each in runner.group.variables]
+
+
+def identifiers_behind(group: Any, texts: Iterable[str]) -> set[str]:
+    """The names in some texts, and in the subexpressions that they use."""
+    lines = [line for text in texts for line in clean_lines(text)]
+    return b2.codegen.translation.get_identifiers_recursively(lines, group.variables)
+
+
+def check_refractory_flags(runner: Any) -> None:
+    """Brian2 has one `not_refractory` for a piece of code. Among several, it takes any, with any one's index."""
+    group, texts = runner.group, [code_of(runner)]
+    if isinstance(runner, StateUpdaters):
+        texts = [group.equations[key].expr.code for key in group.equations.diff_eq_names]
+        texts += [*group.equations.diff_eq_names, "not_refractory"]
+    elif isinstance(runner, Thresholder):
+        texts = [str(group.events[runner.event]), "not_refractory"]
+    names = sorted(identifiers_behind(group, texts) & group.variables.keys())
+    flags = {key: flag for key in names if (flag := _guard(group.variables[key])) is not None}
+    if "not_refractory" in names:
+        flags = dict.fromkeys([*flags, "not_refractory"], group.variables["not_refractory"])
+    elif isinstance(runner, Resetter) or all(_guard(each) is None for each in written_by(runner)):
+        return
+    if len({(id(flag), group.variables.indices[key]) for key, flag in flags.items()}) > 1:
+        culprits = " and ".join(key for key in flags if key != "not_refractory")
+        raise InputError(f"Brian2 confuses the refractory periods of different neurons here, through {culprits}")
+
+
+def _guard(variable: Any) -> Any:
+    return getattr(variable, "conditional_write", None)
+
+
+def is_clock(variable: Any) -> bool:
+    return isinstance(getattr(variable, "owner", None), b2.Clock)
