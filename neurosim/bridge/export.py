@@ -104,7 +104,9 @@ class Export:
                 passed = np.searchsorted(steps, self._net._clock.step % population._period)
                 self.assembly.later(lambda: _skip_spikes(sheet.object, passed))
             times = steps * self._net._clock.dt * b2.second
-            self.assembly.make(sheet, lambda: b2.SpikeGeneratorGroup(len(population), sources, times, **common))
+            self.assembly.make(
+                sheet, lambda: b2.SpikeGeneratorGroup(len(population), sources, times, sorted=True, **common)
+            )
             return
 
         derivatives = population._moving(definition.derivatives)

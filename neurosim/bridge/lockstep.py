@@ -126,7 +126,7 @@ class Lockstep:
     def _compare_spikes(self) -> None:
         for trains in [] if self._finished else self.trains:
             sheet, step = self._export.sheets[trains.owner], self._replay.step
-            ours, theirs = trains.owner._last_spikes(), np.array(sheet.object.spikes)
+            ours, theirs = trains.owner._last_spikes(), np.sort(sheet.object.spikes)
             for spikes, neurons in ((trains.ours, ours), (trains.theirs, theirs)):
                 if len(neurons):
                     spikes.append((step, neurons))

@@ -30,10 +30,10 @@ class RepeatingSource(SpikeSource):
 
     def __init__(self, network: Network, name: str, size: int, sources: Any, steps: Any, period: int) -> None:
         super().__init__(network, name, size, (), ())
-        order = np.lexsort((sources, steps))
+        order = np.argsort(steps, kind="stable")
         self._steps, self._sources = steps[order].astype(np.int64), sources[order].astype(np.int32)
         self._period = period
-        if ((np.diff(self._steps) == 0) & (np.diff(self._sources) == 0)).any():
+        if len(np.unique(self._steps * size + self._sources)) < len(steps):
             raise InputError(f"{self}: a source fires twice in one step; use a smaller dt")
 
     def set_spikes(self, i: Any, t: Any) -> None:
