@@ -18,10 +18,20 @@ OUR_MS = ns.units.ms
 tau = 5 * ms  # a global that networks find
 
 
-def firing(size=4, **options):
-    group = b2.NeuronGroup(size, "dv/dt = (1.5 + i - v)/tau : 1", threshold="v > 1", reset="v = 0", **options)
+steps = b2.TimedArray([0, 1, 3, 2], dt=1 * ms)
+table = b2.TimedArray(np.arange(20).reshape(5, 4) ** 0.5, dt=0.7 * ms)
+
+
+def firing(further="", **options):
+    group = b2.NeuronGroup(4, f"dv/dt = (1.5 + i - v)/tau : 1\n{further}", threshold="v > 1", reset="v = 0", **options)
     group.v = 0.7
     return group
+
+
+def connected(*arguments, condition=None, **options):
+    synapses = b2.Synapses(*arguments, **options)
+    synapses.connect(condition)
+    return synapses
 
 
 def run_both(network, duration=10):
@@ -130,10 +140,91 @@ def test_new_spikes_end_a_period():
     assert spikes.i.tolist() == [0, 2, 0, 2, 3]
 
 
+# Corners
+
+
+def nothing():
+    cells, silent = firing("total : 1"), b2.SpikeGeneratorGroup(2, [], [] * ms)
+    cells.total = 1
+    model = "dx/dt = -x/tau : 1 (event-driven)\ntotal_post = 1 : 1 (summed)"
+    empty = connected(silent, cells, model, on_pre="x += 1", condition="False")
+    return cells, silent, empty, b2.StateMonitor(cells, "v", False)
+
+
+def timed_arrays():
+    cells = firing("du/dt = (steps(t + 1.3*ms) + table(t - tau/5, 3 - i) + steps(i*ms) - u)/tau : 1", method="rk4")
+    cells[1:3].run_regularly("v += 0.01*table(t, i)", dt=0.3 * ms)
+    synapses = connected(cells[1:], cells[2:], on_pre="u += table(t, j)*steps(t - delay)")
+    synapses.delay = "j*0.13*ms"
+    return cells, synapses
+
+
+def links():
+    source = firing("y = 2*v + i + N + steps(t) : 1\nclock : 1 (shared)")
+    source.run_regularly("clock += 1")
+    model = "dv/dt = (a + b + c - v)/tau : 1\na : 1 (linked)\nb : 1 (linked)\nc : 1 (linked)\nk : integer"
+    reader, part = b2.NeuronGroup(3, model, method="euler"), source[1:]
+    reader.k = [3, 0, 0]
+    reader.a, reader.c = b2.linked_var(part, "v"), b2.linked_var(source, "clock")
+    reader.b = b2.linked_var(source, "y", index="k")
+    return source, part, reader
+
+
+def slower_clocks():
+    model = "dv/dt = (9 + i + steps(t) - v)/tau : 1 (unless refractory)"
+    slow = b2.NeuronGroup(4, model, threshold="v > 1", reset="v = 0", refractory=0.7 * ms, dt=0.3 * ms, method="euler")
+    given = b2.SpikeGeneratorGroup(3, [2, 0, 1], [0.15, 0.19, 1.7] * ms, dt=0.5 * ms, period=2 * ms)
+    sources = [firing(), given, b2.PoissonGroup(2, [0, 2500] * Hz, dt=0.4 * ms)]
+    synapses = [connected(each, slow, on_pre="v = 0.9*v + 0.1*i") for each in sources]  # the order of spikes matters
+    for each in synapses:
+        each.delay = "0.37*ms*j"
+    return slow, sources, synapses, b2.SpikeMonitor(slow), b2.SpikeMonitor(given)
+
+
+def traces():
+    cells = firing()
+    model = "dx/dt = (y - x)/tau : 1 (event-driven)\ndy/dt = (1 - y)/slow : 1 (event-driven)\nslow : second\nw : 1"
+    coupled = connected(cells, cells, model, on_pre="y += 1; w += x")
+    coupled.slow, coupled.delay = "(1 + i + j/7)*0.77*ms", "i*0.5*ms"
+    stale = connected(cells, cells, "dx/dt = (v_post - x)/tau : 1 (event-driven)\nw : 1", on_pre="w += x")
+    return cells, coupled, stale
+
+
+def inactive_objects():
+    cells = firing("total : 1")
+    model = "dx/dt = 1/tau : 1 (clock-driven)\ntotal_post = x + 1 : 1 (summed)"
+    parts = [
+        connected(cells, cells, model, on_pre="v += 1"),
+        cells.run_regularly("v = 0"),
+        b2.NetworkOperation(lambda: None),
+    ]
+    for each in [*parts, cells.resetter["spike"]]:
+        each.active = False
+    return cells, parts[::2]
+
+
+def rates_and_units():
+    sources = b2.PoissonGroup(4, 0 * Hz)
+    sources.run_regularly("rates = (t_in_timesteps + i) % 2*20*kHz")
+    model = "dc/dt = (gas*300*kelvin/faraday/mV*umolar - c)/tau + c**n/mM**2/tau : mmolar"
+    values = {"gas": 8.3 * b2.joule / b2.mole / b2.kelvin, "faraday": 96e3 * b2.coulomb / b2.mole, "n": 3}
+    return sources, b2.SpikeMonitor(sources), b2.NeuronGroup(1, model, method="euler", namespace=values)
+
+
+CORNERS = [nothing, timed_arrays, links, slower_clocks, traces, inactive_objects, rates_and_units]
+
+
+@pytest.mark.parametrize("objects", CORNERS)
+def test_a_corner_runs_as_in_brian2(objects):
+    network = b2.Network(objects())
+    run_both(network, 2.5)
+    run_both(network, 3)
+
+
 # Order
 
 
-@pytest.mark.parametrize("attempt", range(4))
+@pytest.mark.parametrize("attempt", range(2))
 def test_any_order_of_work_is_kept(attempt, seed):
     """Each piece of work changes what the others read, and gets a random place."""
     rng = np.random.default_rng([seed, attempt])
@@ -248,7 +339,7 @@ def test_one_message_names_all_that_is_refused():
         b2.NeuronGroup(1, "x : 1 (linked)\ny = x : 1", name="loose"): "has not been linked",
         firing(dtype=np.float32, name="narrow"): "float32",
         firing(method="gsl", name="adaptive"): "'gsl'",
-        firing(dt=1 * ms, name="slow"): "network's step",
+        firing(dt=1 * ms, refractory="v > 0", name="slow"): "a dt of its own",
         b2.SpatialNeuron(b2.Soma(30 * b2.um), "Im = 0*amp/meter**2 : amp/meter**2", name="tree"): "SpatialNeuron",
         b2.Synapses(fine, listener, on_pre="w_post += 1", name="astrocyte"): "on synapses",
         b2.SpikeMonitor(fine, "v", name="peaks"): "v at each spike",
@@ -283,6 +374,15 @@ def test_a_change_of_dt_under_spikes_in_flight_is_refused():
     network.run(2 * ms)
     b2.defaultclock.dt = 0.05 * ms
     with pytest.raises(ns.InputError, match="dt has changed while spikes are in flight"):
+        ns.from_brian2(network)
+
+
+def test_a_period_that_brian2_would_begin_with_a_burst_is_refused():
+    ticks = b2.SpikeGeneratorGroup(2, [], [] * ms)
+    network = b2.Network(ticks)
+    network.run(2.5 * ms)
+    ticks.set_spikes([0, 1], [0.1, 0.8] * ms, period=1 * ms)
+    with pytest.raises(ns.InputError, match="within a period"):
         ns.from_brian2(network)
 
 

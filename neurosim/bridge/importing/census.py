@@ -35,8 +35,7 @@ class Census:
             b2.core.network._check_multiple_summed_updaters(self.objects)
         except NotImplementedError as error:
             self.refuse("the network", f"Brian2 itself refuses it: {error}")
-        firing = [each for each in self.runners if isinstance(each, Thresholder | b2.SpikeGeneratorGroup)]
-        clocks = [each.clock for each in firing or self.runners or self.objects if isinstance(each.clock, b2.Clock)]
+        clocks = [each.clock for each in self.runners or self.objects if isinstance(each.clock, b2.Clock)]
         self.dt = min(float(each.dt_) for each in clocks or [b2.defaultclock])
         self._written = {id(each) for runner in self.runners for each in written_by(runner)}
 
@@ -65,6 +64,14 @@ class Census:
         """A time as a count of steps, if it is one."""
         steps = seconds / self.dt
         return round(steps) if abs(steps - round(steps)) < STEP_TOLERANCE**2 * max(abs(steps), 1) else None
+
+    def period(self, clocked: Any) -> int:
+        """The steps of ours in one of an object's clock."""
+        if not isinstance(clocked.clock, b2.Clock):
+            raise InputError("it runs at listed times; run up to each of them instead, and set the values there")
+        if not (period := self.steps_in(float(clocked.clock.dt_))):
+            raise InputError(f"its dt, {clocked.clock.dt}, is not a multiple of the smallest, {self.dt * b2.second}")
+        return period
 
     def refuse(self, name: str, reason: str) -> None:
         self._refusals.setdefault(name, {})[reason] = None

@@ -6,7 +6,7 @@ import keyword
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Setting:
     """Where a piece of code stands."""
 
     group: Any  # whose elements it runs on, which may be a subgroup
-    role: str = "equation"  # or "subexpression", "event" or "routine"
+    role: Literal["subexpression", "routine"] | None = None
     period: int = 1
     bare: bool = False  # Brian2 wrote it, and has not kept its units straight, so it gets plain numbers
     spellings: dict[str, str] = field(default_factory=dict)  # of temporaries, and of a pathway's delay
@@ -227,7 +227,9 @@ class Draft(ABC):
         ticks = setting.period * self.census.dt / dt
         if abs(ticks - round(ticks)) > 1e-9 * ticks:
             raise InputError(f"it reads the time of a clock with dt = {join(dt, TIME)} between that clock's steps")
-        return "t" if variable.name == "t" else f"timestep(t, {step})"
+        if variable.name != "t":
+            return f"timestep(t, {step})"
+        return "t" if dt == self.census.dt else f"(timestep(t, {step})*{step})"  # as that clock rounds it
 
     def _external(self, identifier: str) -> str:
         if identifier not in self._externals:

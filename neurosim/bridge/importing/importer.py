@@ -152,16 +152,15 @@ class Import:
         is_part = any(runner is each for each in getattr(whole(group), "contained_objects", ()))
         if is_part and whole(group).name not in self._drafts and self._census.has_refused(whole(group).name):
             return
-        draft, period = self._draft_of(group), self._period(runner)
+        draft, period = self._draft_of(group), self._census.period(runner)
         if isinstance(runner, b2.StateMonitor):
             maker = self._state_monitor(runner, draft, period)
         elif isinstance(runner, StateUpdaters):
             maker = self._integration(draft, period)
         elif code_of(runner) and not isinstance(runner, Pathway | Resetter | b2.PoissonInput):
-            code = draft.statements(code_of(runner), Setting(group, "routine", period))
-            maker = lambda: [Task.of_new_routine(_elements(draft, group), period, code)]  # noqa: E731
-        elif period != 1:
-            raise InputError(f"it has dt = {runner.clock.dt}, but the network's step is {self._net.dt}")
+            maker = self._routine(runner, draft, period)
+        elif period != 1 and isinstance(runner, Summer | b2.PoissonInput | b2.PopulationRateMonitor):
+            raise InputError(f"it has dt = {runner.clock.dt}, but can only work in every step, of {self._net.dt}")
         elif isinstance(runner, b2.PoissonInput):
             maker = self._poisson_input(runner, draft)
         elif is_monitor:
@@ -172,17 +171,14 @@ class Import:
             check_refractory_flags(runner)
         self._makers.append((runner, draft, maker))
 
-    def _period(self, runner: Any) -> int:
-        if not isinstance(runner.clock, b2.Clock):
-            raise InputError("it runs at listed times; run up to each of them instead, and set the values there")
-        if not (period := self._census.steps_in(float(runner.clock.dt_))):
-            raise InputError(f"its dt, {runner.clock.dt}, is not a multiple of the network's step, {self._net.dt}")
-        return period
-
     def _after_threshold(self, runner: Any, source: Any) -> None:
         name = whole(source).name
         if name not in self._fired and not self._census.has_refused(name):
             raise InputError(f"with when={runner.when!r} it gets the spikes of {name} a step late, or never")
+
+    def _routine(self, runner: Any, draft: Any, period: int) -> Maker:
+        code = draft.statements(code_of(runner), Setting(runner.group, "routine", period))
+        return lambda: [Task.of_new_routine(_elements(draft, runner.group), period, code)]
 
     def _integration(self, draft: Any, period: int) -> Maker:
         is_synapse = isinstance(draft, SynapseDraft)

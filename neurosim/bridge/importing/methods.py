@@ -39,6 +39,8 @@ def integration_of(census: Census, group: Any) -> Integration:
             code = method(equations, variables, updater.method_options if len(candidates) == 1 else None)
         except Unsupported:
             continue
+        except Exception as error:  # SymPy has many ways to fail
+            raise InputError(f"Brian2 itself fails on these equations with {candidate!r}: {error!r:.200}") from None
         if not isinstance(code, str):
             raise InputError(f"the method {candidate!r} runs code of its own")
         return Integration(ours, "" if ours else code)

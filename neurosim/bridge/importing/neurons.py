@@ -9,6 +9,7 @@ from neurosim.bridge.importing.census import Census, whole
 from neurosim.bridge.importing.draft import Draft, Setting
 from neurosim.bridge.importing.methods import Integration, integration_of
 from neurosim.bridge.importing.values import compact, dimension_from, stored_values
+from neurosim.engine.spikes import Timetable
 from neurosim.errors import InputError
 from neurosim.language.functions import timestep
 from neurosim.language.models import NeuronModel
@@ -54,16 +55,30 @@ class NeuronDraft(Draft):
             self.method = self.integration.method
             self._equations()
         if group.events.get("spike") is not None:
-            self.firing["threshold"] = self.expression(group.events["spike"])
-        if (period := getattr(group, "_refractory", False)) is not False:
-            if b2.prefs.legacy.refractory_timing:
-                self.refuse("the preference legacy.refractory_timing")
-            self.firing["refractory"] = (
-                self.expression(period) if isinstance(period, str) else join(float(period), TIME)
-            )
-            self.firing.setdefault("threshold", "False")
+            self._add_firing()
+        elif getattr(group, "_refractory", False) is not False:
+            self.firing = {"threshold": "False", "refractory": join(0.0, TIME)}
+
+    def _add_firing(self) -> None:
+        """A group on a slower clock fires, and ends its refractory time, only in that clock's steps."""
+        group, period = self.group, self.census.period(self.group)
+        setting, is_due = Setting(group, period=period), f"timestep(t, dt) % {period} == 0"
+        threshold = self.expression(group.events["spike"], setting)
+        self.firing["threshold"] = threshold if period == 1 else f"({threshold}) and {is_due}"
         if (resetter := getattr(group, "resetter", {}).get("spike")) and resetter.active:
-            self.firing["reset"] = self.statements(group.event_codes["spike"], Setting(group, "event"))
+            self.firing["reset"] = self.statements(group.event_codes["spike"], setting)
+        if (refractory := group._refractory) is False:
+            return
+        if b2.prefs.legacy.refractory_timing:
+            raise InputError("the preference legacy.refractory_timing has no counterpart here")
+        if period == 1:
+            is_text = isinstance(refractory, str)
+            self.firing["refractory"] = self.expression(refractory) if is_text else join(float(refractory), TIME)
+        elif isinstance(refractory, str):
+            raise InputError(f"with a dt of its own, {group.clock.dt}, its refractory period cannot be an expression")
+        else:
+            dt = float(group.clock.dt_)
+            self.firing["refractory"] = join(max(timestep(float(refractory), dt), 1) * dt, TIME)
 
     def _equations(self) -> None:
         group, is_refractory = self.group, self.group._refractory is not False
@@ -117,20 +132,23 @@ class NeuronDraft(Draft):
         if self.parameters or self.values.keys() != {"rate"} or self.census.changes(self.group.variables["rates"]):
             return False
         chances = np.asarray(self.values["rate"]) * self.census.dt
-        return bool(np.all((chances >= 0) & (chances <= 1)))
+        return self.census.period(self.group) == 1 and bool(np.all((chances >= 0) & (chances <= 1)))
 
     def _spike_source(self, net: Network) -> Population:
-        group, dt = self.group, self.census.dt
+        group, dt, now = self.group, self.census.dt, net._clock.step
         if self.lines or self.parameters:
             raise InputError("a spike source has no variables here")
         sources, times = (group.variables[key].get_value() for key in ("neuron_index", "spike_time"))
-        steps, period = timestep(times, dt), float(group.variables["period"].get_value()[0])
-        if not 0 < period / dt <= _LONGEST_PERIOD:
-            coming = steps >= net._clock.step
-            return net.spike_source(len(group), sources[coming], join(steps[coming] * dt, TIME), name=group.name)
+        steps = timestep(times, float(group.clock.dt_)).astype(np.int64) * self.census.period(group)
+        if not 0 < (period := float(group.variables["period"].get_value()[0])) / dt <= _LONGEST_PERIOD:
+            sources, steps = sources[steps >= now], steps[steps >= now]
+            source = net.spike_source(len(group), sources, join(steps * dt, TIME), name=group.name)
+            source._timetable = Timetable(
+                steps, sources
+            )  # Brian2 keeps the spikes of a step in the order of their times
+            return source
         if not (cycle := self.census.steps_in(period)):
             raise InputError("its period is not a whole number of steps")
-        now = net._clock.step
         if group._spikes_changed and now > cycle and steps.min(initial=cycle) < now % cycle <= steps.max(initial=0):
             raise InputError("it would begin within a period, and Brian2 then fires the spikes before that all at once")
         return net._add(RepeatingSource(net, group.name, len(group), sources, steps, cycle))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -108,11 +109,11 @@ class SynapseDraft(Draft):
             neurons, members = self.ends[side], self._members(side)
             of_neurons = np.zeros(len(neurons.group), np.intp)
             of_neurons[members] = indices
-            if np.array_equal(of_neurons[members], indices):
+            if np.array_equal(of_neurons[members], indices) and not isinstance(neurons.group, b2.SpikeGeneratorGroup):
                 neurons.add_link(held := neurons.fresh(f"{self.group.name}_{name}"), variable, of_neurons)
                 self.add_line(f"{name} = {held}_{side}", variable)
                 return
-        raise InputError(f"{key} is linked by an index that depends on both neurons")
+        raise InputError(f"{key} is linked in a way that neither the sources nor the targets can hold")
 
     def _members(self, side: str) -> np.ndarray:
         return self.group.variables[f"_synaptic_{side}"].get_value()
@@ -133,7 +134,8 @@ class SynapseDraft(Draft):
                 used = identifiers_behind(group, runner.record_variables if is_monitor else [code_of(runner)])
                 if "lastupdate" in used or (used & traces and not isinstance(runner, Pathway)):
                     return True
-        return float(group.clock.dt_) > census.dt
+        ticks = census.dt / float(group.clock.dt_)
+        return abs(ticks - round(ticks)) > 1e-9 * ticks  # its time is not that of the events
 
     def _catching_up(self) -> str:
         """Brian2's own statements that bring the traces from the last event to this one."""
@@ -166,7 +168,7 @@ class SynapseDraft(Draft):
     def _add_pathways(self, catching_up: str) -> None:
         """One pathway of each side can be our `on_pre` or `on_post`. The others follow it after a wait."""
         active = [each for each in self.group._pathways if each.active]
-        steps = {each.name: whole_steps(each.variables["delay"].get_value(), self.census.dt) for each in active}
+        steps = {each.name: self._delay_in_steps(each) for each in active}
         for side in ("pre", "post"):
             pathways = [each for each in active if each.prepost == side]
             delays = [steps[each.name] for each in pathways] if side == "pre" else [np.zeros(1)]
@@ -184,6 +186,12 @@ class SynapseDraft(Draft):
                     self._events[f"after_{side}"][self.add_constant(f"{pathway.objname}_wait", waits, TIME)] = code
                     self.pathways[pathway.name] = f"{side}{2 + count}"
 
+    def _delay_in_steps(self, pathway: Any) -> np.ndarray:
+        """Brian2 rounds it to the clock of the neurons that fire."""
+        return whole_steps(pathway.variables["delay"].get_value(), float(pathway.clock.dt_)) * self.census.period(
+            pathway
+        )
+
     def _pathway_code(self, pathway: Any, catching_up: str) -> str:
         if pathway.event != "spike":
             self.refuse(f"the pathway {pathway.objname} listens to the custom event {pathway.event!r}")
@@ -191,10 +199,11 @@ class SynapseDraft(Draft):
         if "delay" in identifiers_behind(self.group, [code_of(pathway)]):  # ours is rounded to steps
             given = pathway.variables["delay"].get_value()
             spellings["delay"] = self.add_constant(f"{pathway.objname}_delay", given, TIME)
+        setting = Setting(self.group, period=self.census.period(pathway))
         parts = [
-            self.statements(catching_up, Setting(self.group, "event", bare=True)),
-            self.statements(code_of(pathway), Setting(self.group, "event", spellings=spellings)),
-            self.statements("lastupdate = t" if catching_up else "", Setting(self.group, "event")),
+            self.statements(catching_up, replace(setting, bare=True)),
+            self.statements(code_of(pathway), replace(setting, spellings=spellings)),
+            self.statements("lastupdate = t" if catching_up else "", setting),
         ]
         return "\n".join(filter(None, parts))
 
@@ -209,9 +218,10 @@ class SynapseDraft(Draft):
         for pathway in self.group._pathways:
             if key := self.pathways.get(pathway.name):
                 waits, synapses = _in_flight(pathway)
-                if len(waits) and getattr(pathway.clock, "_old_dt", None) not in (None, self.census.dt):
+                if len(waits) and getattr(pathway.clock, "_old_dt", None) not in (None, float(pathway.clock.dt_)):
                     raise InputError("dt has changed while spikes are in flight")
-                self.built._wiring.expect(key, net._clock.step + waits, synapses)
+                period = self.census.period(pathway)
+                self.built._wiring.expect(key, (-(-net._clock.step // period) + waits) * period, synapses)
 
 
 def _in_flight(pathway: Any) -> tuple[np.ndarray, np.ndarray]:
