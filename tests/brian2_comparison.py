@@ -44,6 +44,7 @@ def _compare_recordings(ours, theirs, dt):
     assert_close(ours.t, theirs.t_[:][since], f"{theirs.name}.t")
     if isinstance(theirs, b2.SpikeMonitor):
         assert ours.i.tolist() == theirs.i[:][since].tolist()
+        assert theirs.num_spikes > 0, f"{theirs.name} has nothing to compare"
     elif isinstance(theirs, b2.PopulationRateMonitor):
         assert_close(ours.rate, theirs.rate_[:][since], theirs.name)
     else:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import pickletools
 
 import brian2 as b2
 import numpy as np
@@ -121,7 +122,8 @@ def test_brian2s_network_is_left_alone_and_nothing_of_it_is_kept():
     network.run(2.3 * ms)
     before = pickle.dumps(network._full_state())
     net = ns.from_brian2(network)
-    assert b"brian2" not in pickle.dumps(net)
+    texts = [value for _, value, _ in pickletools.genops(pickle.dumps(net)) if isinstance(value, str)]
+    assert [text for text in texts if "brian2" in text or "neurosim.bridge" in text] == []
     twin = copy.deepcopy(net)
     for each in (net, twin):
         each.run(5 * OUR_MS)
