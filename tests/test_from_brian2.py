@@ -113,7 +113,7 @@ def busy_network():
     synapses.connect()
     synapses.delay = "0.4*ms*j"
     drive = b2.PoissonInput(cells, "v", 10, 100 * Hz, 0.01)
-    monitors = [b2.PopulationRateMonitor(cells), b2.StateMonitor(cells, "v", 0, when="end")]
+    monitors = [b2.PopulationRateMonitor(cells, name="rate"), b2.StateMonitor(cells, "v", 0, when="end")]
     return b2.Network(cells, source, ticks, synapses, drive, monitors)
 
 
@@ -131,6 +131,20 @@ def test_brian2s_network_is_left_alone_and_nothing_of_it_is_kept():
     assert pickle.dumps(network._full_state()) == before
     assert ns.validate(net, 3 * OUR_MS).verdict == "same"
     assert len(ns.to_brian2(net).objects) > 5
+
+
+def test_a_saved_import_goes_on_bit_for_bit(tmp_path):
+    net = ns.from_brian2(b2.Network(slower_clocks(), list(busy_network().objects)))
+    net.run(2.2 * OUR_MS)  # with spikes in flight that are not in the order of their indices
+    net.save(tmp_path / "imported.h5")
+    loaded = ns.load(tmp_path / "imported.h5")
+    for each in (net, loaded):
+        each.run(0.9 * OUR_MS)
+    for ours in net._components:
+        for key in ours._definition.variables:
+            assert np.array_equal(getattr(ours, key), getattr(loaded[ours.name], key)), (ours, key)
+    assert np.array_equal(net["rate"].rate, loaded["rate"].rate)
+    assert net["rate"].rate.max() > 0
 
 
 def test_new_spikes_end_a_period():

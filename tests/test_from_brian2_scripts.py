@@ -1,6 +1,5 @@
 """Scripts of published models, in many styles. At each of their runs, an import must do what Brian2 does."""
 
-import copy
 import runpy
 from pathlib import Path
 
@@ -16,11 +15,11 @@ VALIDATED = ["wang_decision", "jeffress", "izhikevich_polychronization", "clopat
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
-def test_a_script_runs_as_in_brian2(script, monkeypatch, seed):
+def test_a_script_runs_as_in_brian2(script, monkeypatch, seed, tmp_path):
     original, compared = b2.Network.run, []
 
     def run(network, duration, namespace=None, level=0, **options):
-        """One import is made before Brian2's run, and another in the middle of it."""
+        """One import is made before Brian2's run, and another in the middle of it, which is also saved and loaded."""
         namespace = b2.get_local_namespace(level + 1) if namespace is None else namespace
         objects, imports = set(network.objects), []
         for part in (0.45, 0.55):
@@ -33,8 +32,10 @@ def test_a_script_runs_as_in_brian2(script, monkeypatch, seed):
             assert ns.validate(imports[1], 40 * imports[1].dt).verdict == "same"
         first, second = imports
         first.run(float(duration) * ns.units.second)
-        second = copy.deepcopy(second)
-        second.run(0.55 * float(duration) * ns.units.second)
+        second.run(0.05 * float(duration) * ns.units.second)
+        second.save(tmp_path / "imported.h5")
+        second = ns.load(tmp_path / "imported.h5")
+        second.run(0.5 * float(duration) * ns.units.second)
         compared.extend(assert_same_run(each, everything) for each in (first, second))
 
     monkeypatch.setattr(b2.Network, "run", run)

@@ -109,7 +109,7 @@ class RecentSpikes:
         marks = self._marks[steps % len(self._marks)]
         fired = np.repeat(steps[:-1], np.diff(marks))
         neurons = self._ring[np.arange(marks[0], marks[-1]) % len(self._ring)]
-        return fired, neurons[np.lexsort((neurons, fired))]
+        return fired, neurons if self.spikes.in_order else neurons[np.lexsort((neurons, fired))]
 
     def restore(self, depth: int, fired: np.ndarray, neurons: np.ndarray, step: int) -> None:
         """Takes what `since` gave."""

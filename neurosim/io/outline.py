@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from neurosim.engine.operation import Phase
 from neurosim.errors import InputError
 from neurosim.io.models import model_from, model_record, unit_from, unit_record
 from neurosim.language.models import Model, NeuronModel, SynapseModel
 from neurosim.network.component import Component
+from neurosim.network.counterparts import BinomialDrive, RateRecorder, RepeatingSource
 from neurosim.network.group import Group
 from neurosim.network.inputs import PoissonDrive, PoissonSource, SpikeSource
 from neurosim.network.modulator import Modulator
 from neurosim.network.network import Network
 from neurosim.network.patterns import Connections, Ends, Pattern
-from neurosim.network.population import Population
+from neurosim.network.population import Neurons, Population
 from neurosim.network.projection import Projection
 from neurosim.network.recorders import SpikeRecorder, StateRecorder
 from neurosim.network.routines import Normalization
@@ -25,10 +27,13 @@ _KINDS: dict[type, str] = {
     Population: "neurons",
     PoissonSource: "poisson",
     SpikeSource: "spike_source",
+    RepeatingSource: "repeating_source",
     PoissonDrive: "poisson_drive",
+    BinomialDrive: "binomial_drive",
     Modulator: "modulator",
     Projection: "synapses",
     SpikeRecorder: "spikes",
+    RateRecorder: "rate",
     StateRecorder: "recording",
 }
 
@@ -38,6 +43,8 @@ def outline_of(net: Network) -> dict[str, Any]:
     models: dict[Model, int] = {}
     objects = [_object_record(each, models) for each in [*net._components, *net._recorders]]
     head = {"dt": net._clock.dt, "seed": net.seed, "precision": net.precision}
+    if net._order.places:
+        head["order"] = {key: [Phase(phase).name, rank] for key, (phase, rank) in net._order.places.items()}
     return head | {"models": [model_record(each) for each in models], "objects": objects}
 
 
@@ -48,10 +55,13 @@ def _object_record(each: Any, models: dict[Model, int]) -> dict[str, Any]:
     match record["kind"]:
         case "neurons":
             record |= {"size": len(each), "model": models.setdefault(each.model, len(models))}
-        case "poisson" | "spike_source":
+        case "poisson" | "spike_source" | "repeating_source":
             record |= {"size": len(each)}
         case "poisson_drive":
             record |= {"cells": _group_record(each._cells), "target": each._target}
+        case "binomial_drive":
+            record |= {"cells": _group_record(each._cells), "target": each._target}
+            record |= {"sources": each._sources, "gain": each._gain}
         case "synapses":
             definition = each._definition
             added = definition.variables.keys() - {*each.model.variables, "scale", "delay", "dendritic_delay"}
@@ -59,7 +69,7 @@ def _object_record(each: Any, models: dict[Model, int]) -> dict[str, Any]:
             record |= {"model": models.setdefault(each.model, len(models)), "target": definition.target}
             record["modulator"] = None if each.modulator is None else each.modulator.name
             record["added"] = {key: unit_record(definition.dimensions[key]) for key in sorted(added)}
-        case "spikes":
+        case "spikes" | "rate":
             record |= {"source": _group_record(each.source)}
         case "recording":
             record |= {"source": _group_record(each.source), "variables": each.variables, "period": each._period}
@@ -91,6 +101,9 @@ def _index_from(record: Any) -> Any:
 def build(net: Network, outline: dict[str, Any], states: dict[str, Any]) -> None:
     """Add the objects to an empty network. `states` gives their connections, and one valid value for each variable."""
     models: list[Any] = [model_from(each) for each in outline["models"]]
+    net._order.places = {
+        key: (Phase[phase].value, int(rank)) for key, (phase, rank) in outline.get("order", {}).items()
+    }
 
     def group(record: dict[str, Any]) -> Any:
         return net[record["of"]] if record["members"] is None else net[record["of"]][_index_from(record["members"])]
@@ -108,6 +121,12 @@ def build(net: Network, outline: dict[str, Any], states: dict[str, Any]) -> None
                 net.spike_source(record["size"], name=name)
             case "poisson_drive":
                 net.poisson_drive(group(record["cells"]), record["target"], values["rate"], values["w"], name=name)
+            case "repeating_source":
+                net._add(RepeatingSource(net, net._new_name(name, ""), record["size"]))
+            case "binomial_drive":
+                cells, rate, w = net._mine(group(record["cells"]), Neurons, "it"), values["rate"], values["w"]
+                arguments = cells, record["target"], record["sources"], rate, w, record["gain"]
+                net._add(BinomialDrive(net, net._new_name(name, ""), *arguments))
             case "modulator":
                 net.modulator(values.get("tau"), name=name)
             case "synapses":
@@ -122,6 +141,8 @@ def build(net: Network, outline: dict[str, Any], states: dict[str, Any]) -> None
                 )
             case "spikes":
                 net.record_spikes(group(record["source"]), name=name)
+            case "rate":
+                net._add(RateRecorder(net._new_name(name, ""), net._mine(group(record["source"]), Neurons, "it")))
             case "recording":
                 every = join(record["period"] * net._clock.dt, TIME)
                 net.record(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurosim.errors import InputError, NeurosimError
+from neurosim.network.counterparts import RateRecorder
 from neurosim.network.network import Network
 from neurosim.network.population import Neurons
 from neurosim.network.projection import Projection
@@ -30,6 +31,7 @@ def recorders_in(recordings: Any) -> list[AnyRecorder]:
     """Those of a network, or of a list; or the one that was passed."""
     found = recordings._recorders if isinstance(recordings, Network) else recordings
     found = list(found) if isinstance(found, list | tuple) else [found]
+    found = [each.spikes if isinstance(each, RateRecorder) else each for each in found]
     if not all(isinstance(each, AnyRecorder) for each in found):
         raise InputError(f"expected a recorder, a list of them or a network, got {recordings!r:.80}")
     if not found:

@@ -18,6 +18,7 @@ from neurosim.engine.wiring import Delays
 from neurosim.io.models import unit_record
 from neurosim.network.arguments import MAX_DELAY_STEPS, MAX_STEP, whole_number
 from neurosim.network.component import Component
+from neurosim.network.counterparts import RateRecorder, RepeatingSource
 from neurosim.network.inputs import SpikeSource
 from neurosim.network.network import Network
 from neurosim.network.population import Population
@@ -86,8 +87,10 @@ def _spikes_from(record: Record, size: int, first: int, stop: int, ordered: bool
     """Steps and neurons. A list of one step's spikes has room for each neuron once."""
     steps = _indices(record["steps"], first, stop, "the steps of spikes").astype(np.int64, copy=False)
     neurons = _indices(record["neurons"], 0, size, "the neurons of spikes", len(steps)).astype(np.int32, copy=False)
-    if ordered and not np.all((steps[1:] > steps[:-1]) | ((steps[1:] == steps[:-1]) & (neurons[1:] > neurons[:-1]))):
-        raise ValueError("its spikes are out of order")
+    if ordered:  # by step; within one, an imported source has an order of its own
+        by_index = neurons[np.lexsort((neurons, steps))]
+        if not np.all((steps[1:] > steps[:-1]) | ((steps[1:] == steps[:-1]) & (by_index[1:] > by_index[:-1]))):
+            raise ValueError("its spikes are out of order")
     return steps, neurons
 
 
@@ -172,6 +175,8 @@ def _population_record(population: Population, step: int) -> Record:
     record = {"recent_spikes": {"depth": recent.depth, "steps": steps, "neurons": neurons}}
     if isinstance(population, SpikeSource):
         record["planned_spikes"] = dict(zip(("steps", "neurons"), population._timetable.pending(), strict=True))
+    if isinstance(population, RepeatingSource) and population._period:
+        record["cycle"] = {"period": population._period, "steps": population._steps, "neurons": population._sources}
     return record
 
 
@@ -180,6 +185,11 @@ def _restore_population(population: Population, record: Record, step: int) -> No
     population._recent.restore(depth, *_spikes_from(record["recent_spikes"], len(population), step - depth, step), step)
     if isinstance(population, SpikeSource):
         population._timetable = Timetable(*_spikes_from(record["planned_spikes"], len(population), step, MAX_STEP))
+    if isinstance(population, RepeatingSource):
+        population._period = 0
+        if cycle := record.get("cycle"):
+            period = whole_number(cycle["period"], "a period", least=1)
+            population._repeat(*_spikes_from(cycle, len(population), 0, period), period)
 
 
 def _projection_record(projection: Projection, step: int, has_sent_ahead: bool) -> Record:
@@ -253,6 +263,8 @@ def _rings(waiting: dict[Any, tuple[int, np.ndarray]], step: int) -> dict[Any, I
 
 
 def _recorder_record(recorder: Any, folder: Path) -> Record:
+    if isinstance(recorder, RateRecorder):
+        return _recorder_record(recorder.spikes, folder)
     record = {"first_step": recorder._first_step, "length": len(recorder)}
     if isinstance(recorder, SpikeRecorder):
         record["counted"] = recorder._counted
@@ -268,6 +280,9 @@ def _recorder_record(recorder: Any, folder: Path) -> Record:
 
 def _restore_recorder(recorder: Recorder, record: Record, step: int, folder: Path) -> None:
     first = recorder._first_step = whole_number(record["first_step"], "a recording's first step", most=step)
+    if isinstance(recorder, RateRecorder):
+        recorder = recorder.spikes
+        recorder._first_step = first
     length, place = whole_number(record["length"], "a recording's length", most=2**62), record.get("stream")
     if place:
         recorder._stream = recorder._new_stream()

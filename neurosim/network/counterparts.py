@@ -11,6 +11,7 @@ from neurosim.engine.operation import Operation, Phase, fixed_kernel
 from neurosim.errors import InputError
 from neurosim.language.expression import ZERO, Expr, Updates, apply, name, number, substitute
 from neurosim.language.parser import Statement, parse_expression
+from neurosim.network.arguments import whole_number
 from neurosim.network.component import Scheduled
 from neurosim.network.inputs import PoissonDrive, SpikeSource
 from neurosim.network.population import Neurons
@@ -26,17 +27,21 @@ _LONGEST_TAIL = 48  # a count with a mean up to that is never so high that 53 ra
 
 
 class RepeatingSource(SpikeSource):
-    """Source `sources[k]` fires in step `steps[k]` of every `period` steps, until `set_spikes` gives other spikes."""
+    """A spike source that can repeat its spikes, until `set_spikes` gives it others."""
 
-    def __init__(self, network: Network, name: str, size: int, sources: Any, steps: Any, period: int) -> None:
+    def __init__(self, network: Network, name: str, size: int) -> None:
         super().__init__(network, name, size, (), ())
+
+    def _repeat(self, steps: np.ndarray, sources: np.ndarray, period: int) -> None:
+        """Source `sources[k]` fires in step `steps[k]` of every `period` steps."""
+        if len(np.unique(steps * self._size + sources)) < len(steps):
+            raise InputError(f"{self}: a source fires twice in one step; use a smaller dt")
         order = np.argsort(steps, kind="stable")
         self._steps, self._sources = steps[order].astype(np.int64), sources[order].astype(np.int32)
         self._period = period
-        if len(np.unique(self._steps * size + self._sources)) < len(steps):
-            raise InputError(f"{self}: a source fires twice in one step; use a smaller dt")
+        self._network._replan()
 
-    def set_spikes(self, i: Any, t: Any) -> None:
+    def set_spikes(self, i: Any, t: Any = None) -> None:
         super().set_spikes(i, t)
         self._period = 0
         self._network._replan()
@@ -55,17 +60,20 @@ class BinomialDrive(PoissonDrive):
     `gain` is a further factor: an expression in the neurons' names, without a unit.
     """
 
+    _fixed_rate: float | None = None  # the way to draw follows from it
+
     def __init__(
         self, network: Network, name: str, cells: Neurons, target: str, sources: int, rate: Any, w: Any, gain: str
     ) -> None:
         super().__init__(network, name, cells, target, rate, w)
-        chance = float(self._read("rate")) * network._clock.dt
+        self._sources, self._gain = whole_number(sources, "the number of sources", most=2**53), gain
+        self._fixed_rate = float(self._read("rate"))
+        chance = self._fixed_rate * network._clock.dt
         if chance > 1 + 1e-12:
             raise InputError(f"a source fires at most once in a step, so {rate} is too much at dt = {network.dt}")
         draw, count = _binomial(sources, min(chance, 1.0))
         jump = parse_expression("w") * self._of_neurons(parse_expression(gain, "gain")) * count
         self._definition.blocks["drive"] = (*draw, Statement(f"{target}_post", "add", jump))
-        self._is_built = True
 
     def _of_neurons(self, expression: Expr) -> Expr:
         neuron = self._cells._owner._definition
@@ -77,13 +85,13 @@ class BinomialDrive(PoissonDrive):
         return substitute(expression, {key: name(f"{key}_post") for key in used})
 
     def _check_values(self, key: str, values: Any) -> None:
-        if key == "rate" and hasattr(self, "_is_built"):
+        if key == "rate" and self._fixed_rate is not None and np.any(values != self._fixed_rate):
             raise InputError("it is fixed, as in Brian2; for a rate that changes, use net.poisson_drive")
         super()._check_values(key, values)
 
     def _claim(self, targets: Any) -> None:
         if "rate" in targets:
-            self._check_values("rate", None)
+            self._check_values("rate", np.nan)
         super()._claim(targets)
 
 
@@ -121,6 +129,10 @@ class RateRecorder(Recorder):
     def rate(self) -> Any:
         steps = np.rint(np.asarray(self.spikes.t) / self._clock.dt).astype(np.intp) - self._first_step
         return join(np.bincount(steps, minlength=len(self)) / (len(self.source) * self._clock.dt), FREQUENCY)
+
+    def to_pandas(self) -> Any:
+        """Like the other conversions, it gives the spikes."""
+        return self.spikes.to_pandas()
 
     def _operations(self) -> Scheduled:
         return self.spikes._operations()

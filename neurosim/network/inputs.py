@@ -101,6 +101,7 @@ class SpikeSource(Population):
                 raise InputError("spike_source: loaded spikes bring their own i and t")
             i, t, size = size
         super().__init__(network, name, size, NeuronModel(name="spike source"), {})
+        self._spikes.in_order = True  # that of the timetable, which in an imported source need not be by index
         self.set_spikes(i, t)
 
     def set_spikes(self, i: Any, t: Any = None) -> None:

@@ -22,6 +22,7 @@ from neurosim.language.models import Model, NeuronModel, SynapseModel
 from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, drawn_seed, whole_number
 from neurosim.network.capacity import Cost, check_room, check_synapses
 from neurosim.network.component import Component
+from neurosim.network.counterparts import RateRecorder
 from neurosim.network.given import Spikes
 from neurosim.network.group import Group
 from neurosim.network.hardware import chosen_hardware
@@ -43,7 +44,7 @@ from neurosim.units import ms
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import join, scalar_in_si
 
-T = TypeVar("T", bound=Component | SpikeRecorder | StateRecorder)
+T = TypeVar("T", bound=Component | SpikeRecorder | StateRecorder | RateRecorder)
 File = str | os.PathLike[str]
 ModelName = File
 Rules = Model | ModelName | Sequence[Model | ModelName]

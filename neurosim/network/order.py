@@ -17,24 +17,28 @@ class Order:
     """
 
     def __init__(self) -> None:
-        self._places: dict[str, Place] = {}
+        self.places: dict[str, Place] = {}
 
     def put(self, owner: Any, phase: Phase, part: str, place: Place) -> None:
-        self._places[_key(owner, phase, part)] = place
+        self.places[_key(owner, phase, part)] = place
 
     def place(self, owner: Any, phase: Phase, part: str = "") -> Place | None:
-        return self._places.get(_key(owner, phase, part))
+        return self.places.get(_key(owner, phase, part))
 
     def rank(self, scheduled: tuple[Any, Phase, Operation]) -> Place:
         owner, phase, operation = scheduled
         return self.place(owner, phase, operation.part) or (phase, math.inf)
+
+    def tests_apart(self, population: Any) -> bool:
+        """Whether the threshold has a place of its own, and so cannot be tested in the pass that integrates."""
+        return self.place(population, Phase.INTEGRATE_NEURONS, THRESHOLD) is not None
 
     def lets_input_wait(self, projection: Any) -> bool:
         """Whether only other presynaptic spikes act between this projection's and the input that was sent ahead."""
         place = self.place(projection, Phase.ON_PRE, "pre")
         if place is None:
             return True
-        between = (key for key, other in self._places.items() if place < other < (Phase.DELAYED_INPUT, 0))
+        between = (key for key, other in self.places.items() if place < other < (Phase.DELAYED_INPUT, 0))
         return all(key.startswith(Phase.ON_PRE.name) for key in between)
 
 

@@ -78,7 +78,6 @@ class Population(Component, Neurons):
     """Neurons of one model. `cells.v` reads or sets a variable, and `cells[:80]` is a subset."""
 
     _KIND = "population"
-    _tests_apart = False  # other work comes between integration and the threshold, so they cannot share a pass
     _owner: Population
 
     def __init__(self, network: Network, name: str, size: int, model: NeuronModel, values: Mapping[str, Any]) -> None:
@@ -125,7 +124,7 @@ class Population(Component, Neurons):
             else:
                 updates = {"not_refractory": self._release(period)}
 
-        if self._substeps == 1 and not self._tests_apart:
+        if self._substeps == 1 and not self._network._order.tests_apart(self):
             updates = compose(updates, self._integration())
         else:
             if updates:

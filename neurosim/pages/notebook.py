@@ -8,6 +8,7 @@ import numpy as np
 
 from neurosim.engine.column import Index
 from neurosim.language.expression import name
+from neurosim.network.counterparts import RateRecorder
 from neurosim.network.group import Group
 from neurosim.network.inputs import PoissonDrive
 from neurosim.network.population import Subset
@@ -32,6 +33,8 @@ def _role(member: Any) -> dict[str, str]:
     if isinstance(member, StateRecorder):
         what = f"{', '.join(member.variables)} of {_label(member.source)}"
         return {"kind": "recorder", "size": f"{len(member):,} × {member._width:,} samples", "what": what}
+    if isinstance(member, RateRecorder):
+        return {"kind": "recorder", "size": _counted(member, "step"), "what": f"rate of {_label(member.source)}"}
     if isinstance(member, Recorder):
         return {"kind": "recorder", "size": _counted(member, "spike"), "what": f"spikes of {_label(member.source)}"}
     owner = member._owner

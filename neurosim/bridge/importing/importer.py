@@ -269,7 +269,7 @@ class Import:
             if isinstance(monitor, b2.EventMonitor):
                 recorder: Any = self._net.record_spikes(cells, name=monitor.name)
             else:
-                recorder = self._net._add(RateRecorder(monitor.name, cells))  # type: ignore[type-var]
+                recorder = self._net._add(RateRecorder(monitor.name, cells))
             return [Task(recorder, Phase.LOG_SPIKES, "", frozenset(), frozenset())]
 
         return make

@@ -151,7 +151,9 @@ class NeuronDraft(Draft):
             raise InputError("its period is not a whole number of steps")
         if group._spikes_changed and now > cycle and steps.min(initial=cycle) < now % cycle <= steps.max(initial=0):
             raise InputError("it would begin within a period, and Brian2 then fires the spikes before that all at once")
-        return net._add(RepeatingSource(net, group.name, len(group), sources, steps, cycle))
+        repeating = RepeatingSource(net, group.name, len(group))
+        repeating._repeat(steps, sources, cycle)
+        return net._add(repeating)
 
     def neurons(self, group: Any) -> Neurons:
         """Our counterpart of the group, or of one of its subgroups."""

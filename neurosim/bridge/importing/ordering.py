@@ -83,9 +83,9 @@ def arrange(net: Network, tasks: Sequence[Task]) -> None:
         phase = min(phase, _wish(task, is_early=rank < first_step))
         net._order.put(task.owner, task.phase, task.part, (int(phase), rank))
         if task.phase == Phase.SPIKE:
-            for usual in (Phase.INTEGRATE_NEURONS, Phase.SPIKE):
-                net._order.put(task.owner, usual, THRESHOLD, (int(phase), rank))
-            task.owner._tests_apart = not _follows_integration(tasks[:rank], task)
+            net._order.put(task.owner, Phase.SPIKE, THRESHOLD, (int(phase), rank))
+            if not (task.owner._definition.derivatives and _follows_integration(tasks[:rank], task)):
+                net._order.put(task.owner, Phase.INTEGRATE_NEURONS, THRESHOLD, (int(phase), rank))
 
 
 def _wish(task: Task, is_early: bool) -> Phase:
