@@ -25,7 +25,7 @@ from neurosim.version import __version__
 
 if TYPE_CHECKING:
     from neurosim import analysis, data, experiments, io, learn, plot, rl, stimuli
-    from neurosim.bridge import to_brian2, validate
+    from neurosim.bridge import from_brian2, to_brian2, validate
     from neurosim.io.saving import load
     from neurosim.protocol import Check, Outcome, load_run, run_protocol
     from neurosim.slices import Experiment, apply_rule, fit_rule
@@ -62,6 +62,7 @@ __all__ = [
     "data",
     "experiments",
     "fit_rule",
+    "from_brian2",
     "io",
     "learn",
     "load",
@@ -81,6 +82,7 @@ __all__ = [
 # These wait for their first use, so that a small run does not pay for Matplotlib or Brian2.
 _LAZY = {
     "load": "io.saving",
+    "from_brian2": "bridge",
     "to_brian2": "bridge",
     "validate": "bridge",
     "Check": "protocol",
