@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from neurosim.language import limits
 from neurosim.language.expression import ONE, ZERO, Expr, Updates, apply, fold, number, rebuilt, walk
 from neurosim.language.functions import BOOLEAN, RANDOM
-from neurosim.language.linear import propagators
+from neurosim.language.linear import HALVINGS, propagators
 
 _MINUS_ONE = number(-1)
 _STEPWISE = {*BOOLEAN, "floor", "ceil", "int", "sign", "remainder", "floor_divide", "timestep", "sample"}
 
 
-def without_small_powers(expression: Expr) -> Expr:
+def without_small_powers(expression: Expr, done: dict[Expr, Expr] | None = None) -> Expr:
     """Replace `x**3` by multiplications, and `x**0.5` by a root."""
 
     def visit(node: Expr, args: list[Expr]) -> Expr:
@@ -27,7 +28,7 @@ def without_small_powers(expression: Expr) -> Expr:
                 return product if exponent >= 0 else ONE / product
         return rebuilt(node, args)
 
-    return fold(expression, visit)
+    return fold(expression, visit, done)
 
 
 def _whole_power(base: Expr, exponent: int) -> Expr:
@@ -40,6 +41,9 @@ def _whole_power(base: Expr, exponent: int) -> Expr:
 @functools.lru_cache(maxsize=64)
 def propagator_formulas(matrices: Expr) -> tuple[np.ndarray, np.ndarray]:
     """The entries of a "propagators" node written out, for a matrix that changes during the run."""
+    acts = np.reshape([each is not ZERO for each in matrices.args], (matrices.value, -1))
+    reaches = np.linalg.matrix_power(acts | np.eye(matrices.value, dtype=bool), matrices.value)
+    limits.KERNEL.check(2 * HALVINGS * int(reaches.sum(0) @ reaches.sum(1)))  # the multiplications alone
     entries = np.empty(len(matrices.args), object)
     entries[:] = matrices.args
     return propagators(entries.reshape(matrices.value, matrices.value))
@@ -96,7 +100,8 @@ def streamline(updates: Updates, constants: frozenset[str]) -> Updates:
 
 @functools.lru_cache(maxsize=256)
 def _streamline(items: tuple[tuple[str, Expr], ...], constants: frozenset[str]) -> Updates:
-    updates = {key: without_small_powers(value) for key, value in items}
+    expanded: dict[Expr, Expr] = {}
+    updates = {key: without_small_powers(value, expanded) for key, value in items}
     uses = Counter(arg for node in walk(updates.values()) for arg in node.args)
 
     def visit(node: Expr, sums: list[_Sum]) -> _Sum:

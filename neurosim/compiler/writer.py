@@ -7,11 +7,13 @@ from enum import IntEnum
 
 from neurosim.compiler.algebra import propagator_formulas, without_small_powers
 from neurosim.compiler.work import Place
-from neurosim.language.expression import DT, STEP, TIME, Expr, apply, fold, name, rebuilt, substitute, walk
+from neurosim.language import limits
+from neurosim.language.expression import DT, STEP, TIME, Expr, apply, fold, name, rebuilt, walk
 from neurosim.language.functions import RANDOM, TRANSCENDENTAL
 
 _PRIMITIVES = {"abs": "absolute", "int": "truncate"}
 _COSTLY = {*TRANSCENDENTAL, "divide", "power", "sqrt", "timestep", "entry"}
+_INLINED_MATHS = {*TRANSCENDENTAL, "randn", "poisson"}  # each takes as long to compile as dozens of additions
 
 
 class Level(IntEnum):
@@ -63,12 +65,16 @@ class Writer:
         self._level_of = level_of
         self._derive = derive
         self._numbers = itertools.count()
+        self._functions = 0
         self._levels: dict[Expr, Level] = {}
         self._sources: dict[Expr, str] = {}
         self._pointers: dict[str, str] = {}
         self._steady: dict[Expr, tuple[bool, bool]] = {}
+        # The values of one kernel have most of their nodes in common, so each pass of `_lowered` remembers them.
+        self._passes: tuple[dict[Expr, Expr], ...] = ({}, {}, {TIME: STEP * DT})
 
     def emit(self, level: Level, code: str) -> str:
+        limits.KERNEL.check(sum(map(len, self.lines.values())) + 1)
         variable = f"x{next(self._numbers)}"
         self.lines[level].append(f"{variable} = {code}")
         return variable
@@ -108,7 +114,8 @@ class Writer:
                 return propagator_formulas(args[0])[which][row, column]
             return node
 
-        return substitute(fold(without_small_powers(expression), visit), {"t": STEP * DT})
+        powers, signals, times = self._passes
+        return fold(fold(without_small_powers(expression, powers), visit, signals), rebuilt, times)
 
     def _level(self, node: Expr, levels: list[Level]) -> Level:
         if node in (STEP, TIME):
@@ -147,6 +154,8 @@ class Writer:
             if node.op == "signal":
                 pointer = self.emit(Level.STEP, f"advanced({pointer}, integer({args[0]}))")
             return self.emit(level, f"load({pointer}, {self.position(node.value)})")
+        self._functions += 4 if node.op == "power" else node.op in _INLINED_MATHS
+        limits.FUNCTIONS.check(self._functions)
         if node.op in RANDOM:
             key = self.emit(Level.STEP, f"random_key(stream, {node.value.number}, step)")
             args = [key, "0" if node.value.shared else self._index("own"), *args]

@@ -9,7 +9,8 @@ from neurosim.language.evaluate import evaluate
 from neurosim.language.expression import ZERO, Expr, contains, fold
 from neurosim.language.functions import BOOLEAN, COMPARISONS, CONSTANTS, RANDOM, SUMS
 from neurosim.language.integrators import is_noise
-from neurosim.language.parser import Statement, parse_constant, text_of
+from neurosim.language.parser import Statement, parse_constant
+from neurosim.language.printing import quoted
 from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 from neurosim.units.quantity import join
 
@@ -49,11 +50,11 @@ def dimension_of(expression: Expr, dimensions: Dimensions) -> Dimension | None:
             case op if op in SAME_UNIT or op in SAME_UNIT_INSIDE:
                 definite = list(dict.fromkeys(each for each in found if each is not None))
                 if len(definite) > 1:
-                    raise UnitError(f"{text_of(node)!r} mixes {' and '.join(map(_spoken, definite))}")
+                    raise UnitError(f"{quoted(node)} mixes {' and '.join(map(_spoken, definite))}")
                 return next(iter(definite), None) if op in SAME_UNIT else DIMENSIONLESS
         for arg, dimension in zip(node.args, known, strict=True):
             if dimension:
-                raise UnitError(f"in {text_of(node)!r}, {text_of(arg)!r} is in {dimension} but must have no unit")
+                raise UnitError(f"in {quoted(node)}, {quoted(arg)} is in {dimension} but must have no unit")
         return DIMENSIONLESS
 
     return fold(expression, visit)
@@ -62,7 +63,7 @@ def dimension_of(expression: Expr, dimensions: Dimensions) -> Dimension | None:
 def _fixed_exponent(power: Expr) -> float:
     exponent = power.args[1]
     if exponent.names or contains(exponent, RANDOM) or not np.isfinite(evaluate(exponent)):
-        raise UnitError(f"in {text_of(power)!r}, a value with a unit needs a plain number as its exponent")
+        raise UnitError(f"in {quoted(power)}, a value with a unit needs a plain number as its exponent")
     return float(evaluate(exponent))
 
 
@@ -73,7 +74,7 @@ def _spoken(dimension: Dimension) -> str:
 def check_dimension(expression: Expr, wanted: Dimension, dimensions: Dimensions) -> None:
     found = dimension_of(expression, dimensions)
     if found is not None and found != wanted:
-        raise UnitError(f"{text_of(expression)!r} gives {_spoken(found)}, but {_spoken(wanted)} is needed")
+        raise UnitError(f"{quoted(expression)} gives {_spoken(found)}, but {_spoken(wanted)} is needed")
 
 
 def check_derivative(expression: Expr, variable: Dimension, dimensions: Dimensions) -> None:
@@ -92,8 +93,9 @@ def check_statements(
     known = dict(dimensions)
     unread: list[str] = []
     for statement in statements:
-        with concerning(f"in {str(statement)!r}"):
-            unread = [each for each in unread if each not in statement.value.names]
+        with concerning(f"in {statement.quoted}"):
+            read = statement.value.names
+            unread = [each for each in unread if each not in read]
             if statement.target in known:
                 check_dimension(statement.value, known[statement.target], known)
             elif statement.target == "target" and "N_post" in known:  # its unit is the definition's concern

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any
 
 from neurosim.errors import InputError, concerning
+from neurosim.language import limits
 from neurosim.language.definition import Block, Definition
 from neurosim.language.equations import Variable, inlined
 from neurosim.language.expression import ONE, ZERO, Expr, apply, fold, name, rebuilt
@@ -30,6 +31,9 @@ def composed(rules: Sequence[SynapseModel]) -> SynapseModel:
     whole.rules = tuple(rules)
     rules = [_with_own_randomness(rule, place) for place, rule in enumerate(rules)]
     with concerning(whole):
+        limits.NAMES.check(len({key for rule in rules for key in rule.variables}))
+        limits.TIMED_BLOCKS.check(sum(len(rule.later) + len(rule.periodic) for rule in rules))
+        limits.STATEMENTS.check(max(sum(len(rule.on_pre) for rule in rules), sum(len(rule.on_post) for rule in rules)))
         for first, second in itertools.permutations(rules, 2):
             # One rule may sum into the target while another sends spikes to it.
             shared = {"w"} if "target" in second.variables else {"w", "target"}
@@ -123,7 +127,7 @@ class _Sender:
             depends = not sent.names.isdisjoint({"w", *from_weight})
             if target == "target":
                 if statement.op not in ("add", "subtract"):
-                    raise InputError(f"in {str(statement)!r}: only += and -= can change the target")
+                    raise InputError(f"in {statement.quoted}: only += and -= can change the target")
                 linear = as_linear(sent, ["w"]) if sent.names.isdisjoint(from_weight) else None
                 if depends and linear and linear.offset is ZERO:
                     sent = linear.coefficients.get("w", ZERO)

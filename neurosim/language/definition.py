@@ -30,8 +30,10 @@ from neurosim.language.expression import (
 )
 from neurosim.language.functions import RANDOM, SUMS
 from neurosim.language.integrators import choose_method, is_noise
+from neurosim.language.limits import check_expanded
 from neurosim.language.linear import influences
-from neurosim.language.parser import Statement, text_of
+from neurosim.language.parser import Statement
+from neurosim.language.printing import quoted, text_of
 from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 
 Block = tuple[Statement, ...]
@@ -122,7 +124,7 @@ class Definition:
             with concerning("threshold"):
                 self.threshold = self.expression(threshold)
                 if not self.is_condition(self.threshold):
-                    raise InputError(f"{text_of(threshold)!r} is not a condition such as 'v > -50*mV'")
+                    raise InputError(f"{quoted(threshold)} is not a condition such as 'v > -50*mV'")
         if refractory is not None:
             with concerning("refractory"):
                 self.refractory = self.expression(refractory)
@@ -138,6 +140,7 @@ class Definition:
         subexpressions = inlined(expressions_of(filter(_is_alias, variables.values())))
         clock_driven = (v for v in variables.values() if v.kind == "differential" and "event-driven" not in v.flags)
         derivatives = substitute_all(expressions_of(clock_driven), subexpressions)
+        check_expanded(derivatives.values())
         if max_step is not None and any(map(is_noise, names_in(derivatives.values()))):
             raise InputError("max_step cannot be used with noise; choose a smaller dt instead")
         return choose_method(derivatives, method)
@@ -159,6 +162,7 @@ class Definition:
         stored = {key: variable for key, variable in variables.items() if key not in subexpressions}
         self = cls(stored, dimensions, aliases | substitute_all(subexpressions, aliases), foreign)
         equations = substitute_all(expressions_of(stored.values()), self.aliases)
+        check_expanded([*(self.aliases[key] for key in subexpressions), *equations.values()])
         for key, expression in equations.items():
             if stored[key].kind == "differential":
                 (self.event_driven if "event-driven" in stored[key].flags else self.derivatives)[key] = expression
@@ -183,10 +187,10 @@ class Definition:
         for key in sorted(constant.names - {"dt"}):
             variable = self.variables.get(key)
             if variable is None or variable.kind != "plain" or "automatic" in variable.flags:
-                raise InputError(f"{text_of(expression)!r} can use only the model's own parameters, and not {key}")
+                raise InputError(f"{quoted(expression)} can use only the model's own parameters, and not {key}")
             self.variables[key] = replace(variable, flags=variable.flags | {"constant"})
         if contains(constant, RANDOM):
-            raise InputError(f"{text_of(expression)!r} cannot be random")
+            raise InputError(f"{quoted(expression)} cannot be random")
         return constant
 
     def _add_delayed(self, sources: Updates) -> None:
@@ -255,10 +259,10 @@ class Definition:
     def statements(self, block: Block, renamed: Updates | None = None) -> Block:
         """Check statements, and write them in terms of stored variables and temporaries."""
         temporaries = check_statements(block, self.dimensions)
-        resolved = []
+        resolved, aliases = [], self.aliases | (renamed or {})
         for statement in block:
             target, operand = statement.target, statement.operand
-            with concerning(f"in {str(statement)!r}"):
+            with concerning(f"in {statement.quoted}"):
                 if target == "target":
                     if statement.op not in ("add", "subtract"):
                         raise InputError("only += and -= can change the target")
@@ -267,7 +271,8 @@ class Definition:
                     target, operand = f"{self.target}_post", self.scaled(operand, self.dimensions | temporaries)
                 if target not in temporaries:
                     target = self.writable(target)
-            resolved.append(Statement(target, statement.op, substitute(operand, self.aliases | (renamed or {}))))
+            resolved.append(Statement(target, statement.op, substitute(operand, aliases)))
+        check_expanded(each.operand for each in resolved)
         return (*resolved, *self.clipping(each.target for each in resolved))
 
     def clipping(self, keys: Iterable[str]) -> Block:
@@ -293,7 +298,7 @@ class Definition:
 
         statements = []
         for statement in block:
-            with concerning(f"in {str(statement)!r}"):
+            with concerning(f"in {statement.quoted}"):
                 statements.append(replace(statement, operand=fold(statement.operand, named)))
             written.add(statement.target)
         return Periodic(interval, self.for_all(self.statements(tuple(statements), renamed)), sums)

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from neurosim.errors import InputError, concerning, unknown
+from neurosim.language import limits
 from neurosim.language.checking import dimension_of
 from neurosim.language.expression import Expr, Updates, substitute
 from neurosim.language.functions import CONSTANTS, SUMS
 from neurosim.language.parser import check_identifier, clean_lines, parse_expression
+from neurosim.language.printing import quoted
 from neurosim.units.dimension import DIMENSIONLESS, Dimension
 
 Kind = Literal["differential", "subexpression", "plain"]
@@ -43,13 +45,14 @@ def parse_equations(text: str, allowed_flags: Mapping[Kind, set[str]]) -> dict[s
             break
         pending = f"{pending} {line}".strip()
         if ":" in line:
-            with concerning(f"in {pending[:200]!r}"):
+            with concerning(f"in {quoted(pending)}"):
                 variable = _parse_equation(pending, allowed_flags)
                 if variables.setdefault(variable.name, variable) is not variable:
                     raise InputError(f"{variable.name} is defined twice")
+            limits.NAMES.check(len(variables))
             pending = ""
     if pending:
-        raise InputError(f"{pending[:200]!r} lacks its unit; end it with ': volt', ': 1' or the like")
+        raise InputError(f"{quoted(pending)} lacks its unit; end it with ': volt', ': 1' or the like")
     return variables
 
 
@@ -103,6 +106,7 @@ def inlined(definitions: Mapping[str, Expr]) -> Updates:
     result: Updates = {}
     for key in dependency_order({key: value.names for key, value in definitions.items()}):
         result[key] = substitute(definitions[key], result)
+    limits.check_expanded(result.values())
     return result
 
 

@@ -28,12 +28,17 @@ class Expr:
             if node is None:
                 node = _known[op, args, value] = super().__new__(cls)
                 node.op, node.args, node.value = op, args, value
-                own = [value] if op in ("name", "sample") else []  # a sample is a signal at a given time
-                node.names = frozenset(own).union(*(arg.names for arg in args))
+                names = frozenset([value] if op in ("name", "sample") else [])  # a sample is a signal at a given time
+                for arg in args:  # in a large model these sets take most of the memory, so they are shared
+                    if not arg.names <= names:
+                        names = arg.names if names <= arg.names else names | arg.names
+                node.names = names
             return node
 
     def __reduce__(self) -> Any:
-        return Expr, (self.op, self.args, self.value)
+        """A flat list, because `pickle` would recurse through a deep graph."""
+        places = {node: place for place, node in enumerate(walk([self]))}
+        return _from_rows, ([(node.op, [places[arg] for arg in node.args], node.value) for node in places],)
 
     def __deepcopy__(self, memo: Any) -> Expr:
         return self
@@ -67,6 +72,13 @@ class Expr:
 
 _lock = threading.RLock()
 _known: weakref.WeakValueDictionary[tuple[Any, ...], Expr] = weakref.WeakValueDictionary()
+
+
+def _from_rows(rows: Iterable[tuple[str, list[int], Any]]) -> Expr:
+    nodes: list[Expr] = []
+    for op, places, value in rows:
+        nodes.append(Expr(op, tuple(nodes[place] for place in places), value))
+    return nodes[-1]
 
 
 def number(value: float) -> Expr:
@@ -148,7 +160,8 @@ def substitute(root: Expr, replacements: Mapping[str, Expr]) -> Expr:
 
 
 def substitute_all(updates: Mapping[str, Expr], replacements: Mapping[str, Expr]) -> Updates:
-    return {target: substitute(value, replacements) for target, value in updates.items()}
+    done = {name(each): replacements[each] for each in names_in(updates.values()) if each in replacements}
+    return {target: fold(value, rebuilt, done) if done else value for target, value in updates.items()}
 
 
 def compose(first: Updates, second: Updates) -> Updates:

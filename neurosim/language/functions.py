@@ -35,7 +35,6 @@ COMPARISONS: dict[type[ast.AST], str] = {
     ast.NotEq: "not_equal",
 }
 LOGIC: dict[type[ast.AST], str] = {ast.And: "logical_and", ast.Or: "logical_or"}
-UNARY: dict[type[ast.AST], str] = {ast.USub: "negate", ast.Not: "logical_not"}
 BOOLEAN = {*COMPARISONS.values(), *LOGIC.values(), "logical_not", "truth"}
 
 TRANSCENDENTAL = {"exp", "expm1", "exprel", "log", "log10", "log1p", "sin", "cos", "tan"}

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from neurosim.errors import InputError, unknown
+from neurosim.language import limits
 from neurosim.language.expression import (
     DT,
     TIME,
@@ -15,11 +16,10 @@ from neurosim.language.expression import (
     name,
     names_in,
     select,
-    substitute,
     substitute_all,
     walk,
 )
-from neurosim.language.linear import as_linear, influences, relax, solve
+from neurosim.language.linear import as_linear, influences, is_linear, relax, solve
 from neurosim.language.parser import parse_expression
 
 METHODS = ("exact", "exponential_euler", "euler", "rk2", "rk4")
@@ -43,7 +43,20 @@ def noise_draw(identifier: str) -> Expr:
 
 
 def choose_method(derivatives: Mapping[str, Expr], method: str | None) -> str:
-    """Check that the named method applies, or choose the best one."""
+    """Check that the named method applies, or choose the best one. Either must keep within the limits."""
+    method = _fitting_method(derivatives, method)
+    if method == "exact":
+        for variable in derivatives:
+            limits.COUPLED.check(len(influences(derivatives, variable)))
+    # The rest is computed before the run. The kernel's writer checks again, once it knows all that changes.
+    changing = sum(
+        bool(node.args) and not derivatives.keys().isdisjoint(node.names) for node in walk(derivatives.values())
+    )
+    limits.KERNEL.check(changing * len(_RUNGE_KUTTA.get(method, ())))
+    return method
+
+
+def _fitting_method(derivatives: Mapping[str, Expr], method: str | None) -> str:
     if method is not None:
         if method not in METHODS:
             raise unknown("method", method, METHODS)
@@ -69,11 +82,11 @@ def _obstacle(derivatives: Mapping[str, Expr], method: str) -> str | None:
         noises = set(filter(is_noise, derivative.names))
         if noises and method != "euler":
             return f"d{variable}/dt has noise, which needs 'euler'"
-        if as_linear(derivative, noises) is None:
+        if not is_linear(derivative, noises):
             return f"d{variable}/dt is not linear in its noise"
         if method == "exact" and "t" in derivative.names:
             return f"d{variable}/dt depends on t"
-        if method == "exact" and as_linear(derivative, derivatives) is None:
+        if method == "exact" and not is_linear(derivative, derivatives):
             return f"d{variable}/dt is not linear"
         if method == "exponential_euler" and as_linear(derivative, [variable]) is None:
             return f"d{variable}/dt is not linear in {variable}"
@@ -156,7 +169,7 @@ def _runge_kutta(
             stage = {key: name(key) + slope * (span * ahead) for key, slope in slopes.items()}
             stage |= {key: select(FREE, stage[key], name(key)) for key in clamped & stage.keys()}
             stage |= {key: Expr("sample", (time,), key) for key in signals}
-            slopes = {key: substitute(value, stage | {"t": time}) for key, value in derivatives.items()}
+            slopes = substitute_all(derivatives, stage | {"t": time})
         updates = {key: updates[key] + slopes[key] * (span * weight) for key in updates}
     return updates
 

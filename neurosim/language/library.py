@@ -3,21 +3,29 @@
 import functools
 import inspect
 import os
+import re
+import stat
 import tomllib
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 
 from neurosim.errors import InputError, concerning, unknown
+from neurosim.language import limits
 from neurosim.language.checking import constant_value
 from neurosim.language.composition import composed
 from neurosim.language.diversion import diverted
 from neurosim.language.models import Model, NeuronModel, SynapseModel
+from neurosim.language.printing import quoted
 
 M = TypeVar("M", bound=Model)
 N = TypeVar("N", bound=str | os.PathLike[str])
 _KINDS: dict[str, Any] = {"neuron": NeuronModel, "synapse": SynapseModel}
 _FOR_READERS = ("summary", "citation", "trial")  # for people and the command line; no part of the model
+# The time that tomllib takes for a key such as a.b.c grows with the square of its parts.
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{limits.FILE_NESTING.most + 1}}}")
 
 
 @functools.cache
@@ -36,10 +44,33 @@ def model_file(name: str | os.PathLike[str]) -> Path:
 
 
 def read_table(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"cannot read {path} as TOML in UTF-8: {error}") from None
+    with concerning(f"cannot read {path} as TOML in UTF-8"):
+        try:
+            if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never end
+                raise InputError("it is a folder, pipe or device, and not a file")
+            limits.FILE_SIZE.check(path.stat().st_size)
+            text = path.read_text(encoding="utf-8-sig")
+            if _DEEP_KEY.search(text):
+                raise limits.FILE_NESTING.error()
+            table = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:  # the line in quotes shows characters that an editor hides
+            lines = [text.split("\n")[int(each) - 1] for each in re.findall(r"\(at line (\d+), [^)]*\)$", str(error))]
+            raise InputError(": ".join([str(error), *map(quoted, lines)])) from None
+        except (OSError, ValueError) as error:
+            raise InputError(error) from None
+        except RecursionError:
+            raise limits.FILE_NESTING.error() from None
+        _check_values(table, 0)
+    return table
+
+
+def _check_values(value: Any, depth: int) -> None:
+    if isinstance(value, dict | list):
+        limits.FILE_NESTING.check(depth)
+        for each in value.values() if isinstance(value, dict) else value:
+            _check_values(each, depth + 1)
+    elif isinstance(value, int) and value.bit_length() > 63:
+        raise InputError("a whole number has more than TOML's 64 bits; write it as a float, such as 1e20")
 
 
 def load_model(name: str | os.PathLike[str]) -> Model:
@@ -63,7 +94,8 @@ def _read_model(path: Path) -> Model:
     with concerning(path.name):
         kind = table.pop("kind", None)
         if not isinstance(kind, str) or kind not in _KINDS:
-            raise InputError('the file must say kind = "neuron" or kind = "synapse"')
+            found = "" if kind is None else f", not {kind!r:.80}"
+            raise InputError(f'the file must say kind = "neuron" or kind = "synapse"{found}')
         keys = {*inspect.signature(_KINDS[kind]).parameters, *_FOR_READERS}
         for key in sorted(table.keys() - keys):
             raise unknown("key", key, keys)
@@ -83,10 +115,21 @@ def constant_or_expression(value: Any) -> Any:
         return value
 
 
+def _flattened(rules: Sequence[object]) -> list[object]:
+    """The rules of a list, in which there may be further lists."""
+    flat = list(rules)
+    for _ in range(limits.RULES.most):
+        limits.RULES.check(len(flat))
+        if not any(isinstance(each, list | tuple) for each in flat):
+            return flat
+        flat = [rule for each in flat for rule in (each if isinstance(each, list | tuple) else [each])]
+    raise limits.RULES.error()
+
+
 def as_model(model: object, kind: type[M]) -> M:
     """What a user passed as a model: the object itself, a library name, a file, or a list of rules."""
     if isinstance(model, list | tuple) and kind is SynapseModel:
-        model = composed([as_model(each, SynapseModel) for each in model])
+        model = composed([as_model(each, SynapseModel) for each in _flattened(model)])
     if isinstance(model, str) and ("=" in model or ": " in model):
         raise InputError(f"wrap equations in ns.{kind.__name__}(...); a plain string names a library model")
     if isinstance(model, str | os.PathLike):

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from neurosim.language.expression import ONE, ZERO, Expr, Updates, apply, fold, name
+from neurosim.language import limits
+from neurosim.language.expression import ONE, ZERO, Expr, Updates, apply, fold, name, substitute
 
-_HALVINGS = 32
+HALVINGS = 32
 _TAYLOR_TERMS = 5
 
 
@@ -22,6 +23,7 @@ class Linear:
 
 def as_linear(expression: Expr, variables: Collection[str]) -> Linear | None:
     """Split an expression that is linear in `variables`; None if it is not."""
+    multiplied_out = 0
 
     def visit(node: Expr, parts: list[Any]) -> Linear | None:
         if node.names.isdisjoint(variables):
@@ -33,14 +35,15 @@ def as_linear(expression: Expr, variables: Collection[str]) -> Linear | None:
         first, last = parts[0], parts[-1]
 
         def mapped(part: Linear, change: Any) -> Linear:
+            nonlocal multiplied_out
+            limits.EXPANDED.check(multiplied_out := multiplied_out + len(part.coefficients))
             return Linear({key: change(c) for key, c in part.coefficients.items()}, change(part.offset))
 
         match node.op:
             case "add" | "subtract":
                 combine = Expr.__add__ if node.op == "add" else Expr.__sub__
-                coefficients = {
-                    key: combine(first.coefficients.get(key, ZERO), last.coefficients.get(key, ZERO))
-                    for key in first.coefficients | last.coefficients
+                coefficients = first.coefficients | {
+                    key: combine(first.coefficients.get(key, ZERO), each) for key, each in last.coefficients.items()
                 }
                 return Linear(coefficients, combine(first.offset, last.offset))
             case "negate":
@@ -54,6 +57,12 @@ def as_linear(expression: Expr, variables: Collection[str]) -> Linear | None:
         return None
 
     return fold(expression, visit)
+
+
+def is_linear(expression: Expr, variables: Collection[str]) -> bool:
+    """The answer is the same if all the variables are one, which spares a coefficient for each."""
+    present = [each for each in expression.names if each in variables]
+    return not present or bool(as_linear(substitute(expression, dict.fromkeys(present, name(present[0]))), present[:1]))
 
 
 def influences(derivatives: Mapping[str, Expr], variable: str) -> set[str]:
@@ -75,7 +84,11 @@ def relax(variable: Expr, rate: Expr, drive: Expr, span: Expr) -> Expr:
 
 def solve(derivatives: Mapping[str, Expr], span: Expr) -> Updates:
     """Advance a linear system x' = Mx + b by `span`: x becomes exp(M span) x + (its integral) b."""
-    rows: dict[str, Any] = {key: as_linear(value, derivatives) for key, value in derivatives.items()}
+    rows: dict[str, Any] = {}
+    size = 0
+    for key, derivative in derivatives.items():
+        rows[key] = as_linear(derivative, derivatives.keys() & derivative.names)
+        limits.EXPANDED.check(size := size + limits.operations(rows[key].coefficients.values()))
     updates = {}
     for variable, row in rows.items():
         involved = influences(derivatives, variable)
@@ -104,12 +117,12 @@ def propagators(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     identity = np.eye(matrix.shape[-1])
     if symbolic:
         identity = np.where(identity, np.array(ONE), np.array(ZERO))
-    small = matrix * 0.5**_HALVINGS
+    small = matrix * 0.5**HALVINGS
     mean = identity
     for term in range(_TAYLOR_TERMS, 1, -1):
         mean = identity + (small @ mean) * (1 / term)
     growth = small @ mean
-    for _ in range(_HALVINGS):
+    for _ in range(HALVINGS):
         mean = mean + (growth @ mean) * 0.5
         growth = growth * 2.0 + growth @ growth
     return identity + growth, mean

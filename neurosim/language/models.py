@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 from neurosim.display import Displayed
 from neurosim.errors import InputError, UnknownNameError, concerning, unknown
+from neurosim.language import limits
 from neurosim.language.checking import check_statements, constant_value
 from neurosim.language.definition import (
     MODULATOR,
@@ -24,7 +25,7 @@ from neurosim.language.definition import (
 from neurosim.language.equations import Kind, Variable, check_variable_name, parse_equations
 from neurosim.language.expression import ONE, Expr, name, names_in, substitute
 from neurosim.language.integrators import is_noise
-from neurosim.language.parser import clean_lines, parse_constant, parse_expression, parse_statements
+from neurosim.language.parser import clean_lines, normalised, parse_constant, parse_expression, parse_statements
 from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
 from neurosim.units.quantity import require, scalar_in_si, split
 
@@ -50,11 +51,14 @@ class Model(Displayed):
         self.name = name
         self.equations = equations
         self.texts: dict[str, Any] = {"equations": equations}  # the arguments that rebuild it, beside its values
+        if not isinstance(name, str | None):
+            raise InputError(f"a model's name must be text, not {name!r:.80}")
         with concerning(self):
             self.parameters, self.initial = _table(parameters, "parameters"), _table(initial, "initial")
             self.periodic = [Periodic(*pair) for pair in _timed_blocks(every, "every")]
             self.texts["every"] = dict(every or {})
             self.variables = parse_equations(equations, self._FLAGS)
+            limits.NAMES.check(len({*self.variables, *self.parameters}))
             for key, value in self.parameters.items():
                 self._add_parameter(key, value)
             with concerning("max_step"):
@@ -93,7 +97,7 @@ class Model(Displayed):
                 self.sets[key] = self._checked(_table(values, "it"))
 
     def _add_parameter(self, key: str, value: Any) -> None:
-        with concerning(f"parameter {key!r}"):
+        with concerning(f"parameter {key!r:.110}"):
             self.parameters[key] = value = _quantity(value)
             declared = self.variables.get(check_variable_name(key))
             if declared is None:
@@ -263,6 +267,7 @@ class SynapseModel(Model):
                 for side, table in (("pre", after_pre), ("post", after_post))
                 for pair in _timed_blocks(table, f"after_{side}")
             ]
+            limits.TIMED_BLOCKS.check(len(self.later) + len(self.periodic))
             self.bounds = {key: self._parsed_bounds(key, pair) for key, pair in _table(bounds, "bounds").items()}
             self._check_own_units()
             self.named_method = method
@@ -349,13 +354,14 @@ def rate_rule(equations: str, /, **parameters: Any) -> SynapseModel:
 def _table(table: Mapping[str, Any] | None, label: str) -> dict[str, Any]:
     if not isinstance(table, Mapping | None):
         raise InputError(f"{label} must map names to values")
-    return dict(table or {})
+    return {normalised(key) if isinstance(key, str) else key: value for key, value in (table or {}).items()}
 
 
 def _timed_blocks(table: Mapping[str, str] | None, label: str) -> list[tuple[Expr, Block]]:
     with concerning(label):
         if not isinstance(table, Mapping | None) or not all(isinstance(key, str) for key in table or {}):
             raise InputError("it must map times, as text such as '10 ms' or a parameter's name, to statements")
+        limits.TIMED_BLOCKS.check(len(table or {}))
         return [(parse_constant(key), parse_statements(text, f"{label} {key}")) for key, text in (table or {}).items()]
 
 

@@ -45,6 +45,8 @@ class Uniform(Distribution):
     def _check(self) -> None:
         if self._first > self._second:
             raise InputError("low must not be above high")
+        if math.isinf(self._second - self._first):
+            raise InputError("low and high are too far apart for a float")
 
     def sample(self, rng: np.random.Generator, size: int | None) -> Any:
         return rng.uniform(self._first, self._second, size)

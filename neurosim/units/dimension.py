@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
+
+from neurosim.errors import UnitError
 
 # Volt stands in for the kilogram: the system stays coherent SI and reads as electrophysiology.
 BASES = ("volt", "amp", "second", "metre", "mole", "kelvin")
+MAX_POWER = 100
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,12 @@ class Dimension:
 
 
 def _rounded(powers: list[float]) -> Dimension:
-    # Thirds must cancel, although they have no exact float.
-    return Dimension(tuple(round(p) if abs(p - round(p)) < 1e-9 else round(p, 12) for p in powers))
+    if not all(abs(p) <= MAX_POWER for p in powers):
+        raise UnitError(f"the exponent of a unit is too large: the limit is {MAX_POWER}")
+    # Thirds must add up and cancel, although they have no exact float.
+    return Dimension(
+        tuple(round(p) if abs(p - round(p)) < 1e-9 else float(Fraction(p).limit_denominator(10**6)) for p in powers)
+    )
 
 
 DIMENSIONLESS = Dimension()
