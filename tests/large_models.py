@@ -75,8 +75,11 @@ def after_a_step(model, key, **values):
 
 
 def in_brian2(model, key, **values):
+    import brian2
+
+    brian2.prefs.codegen.target = "numpy"
     exported = ns.to_brian2(network(model, **values))
-    exported.run(0.1 * sys.modules["brian2"].ms)
+    exported.run(0.1 * brian2.ms, namespace={})
     return float(getattr(exported["cells"], key)[0])
 
 

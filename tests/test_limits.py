@@ -17,6 +17,7 @@ pytest.importorskip("resource")
 
 FIRING = "cell('v : 1', threshold='v > 1')"
 MODULATED = "x0 : 1\ndw/dt = x*modulator/ms : 1 (event-driven)\n"
+CASCADE = "dx{k}/dt = (x{n} - x{k})/ms : 1 (event-driven)"
 PAST = {
     "cell('#' * 200_001)": limits.TEXT,
     "cell(parameters={'a': '1 a' + ' ' * 10**7 + 'b'})": limits.TEXT,
@@ -45,6 +46,7 @@ PAST = {
     "cell('dx0/dt = 0 : 1', doubling(300), each('dy{k}/dt = x*y{k}/ms : 1', 1000))": limits.EXPANDED,
     "ring(101)": limits.COUPLED,
     "ring(1999)": limits.COUPLED,
+    f"network({FIRING}, ns.SynapseModel(each({CASCADE!r}, 1000), parameters={{'x1000': 0}}))": limits.COUPLED,
     "conductances(300)": limits.KERNEL,
     "planned(ring(7, 'g', every={'dt': 'g += 1'}))": limits.KERNEL,
     "planned(ring(100, 'g', every={'dt': 'g += 1'}))": limits.KERNEL,
@@ -53,6 +55,8 @@ PAST = {
     "text_of(parse_expression('(0 < ' * 99 + 'x' + ' < 1)' * 99))": limits.PRINTED,
     "ns.to_brian2(network(cell('dx0/dt = -x/ms : 1', doubling(50))))": limits.BRIAN2_SIZE,
     "ns.to_brian2(network(cell('dx/dt = (x' + '+x' * 400 + ')/ms : 1')))": limits.BRIAN2_DEPTH,
+    "ns.to_brian2(network(cell('x : 1', threshold='x > 9**9**9')))": limits.BRIAN2_POWER,
+    "ns.to_brian2(network(cell('a = 9**999 : 1', threshold='t/ms > (a**999)**999')))": limits.BRIAN2_POWER,
     "loaded('#' * 10**6)": limits.FILE_SIZE,
     "special(huge)": limits.FILE_SIZE,
     "loaded('a = ' + '[' * 33 + ']' * 33)": limits.FILE_NESTING,

@@ -7,7 +7,7 @@ from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.checking import check_dimension
 from neurosim.language.definition import MODULATOR, SYNAPSE_NAMES, Definition, expressions_of, side_of_pathway
 from neurosim.language.equations import Variable
-from neurosim.language.expression import Updates, name, names_in, substitute
+from neurosim.language.expression import ZERO, Updates, name, names_in, substitute
 from neurosim.language.integrators import choose_method
 from neurosim.language.models import SynapseModel
 from neurosim.units.dimension import DIMENSIONLESS, TIME, Dimension
@@ -96,9 +96,12 @@ def _add_sums(definition: Definition, sums: Mapping[str, Variable]) -> None:
 def _check_event_driven(definition: Definition) -> None:
     for key, derivative in definition.event_driven.items():
         with concerning(f"the event-driven variable {key}"):
-            choose_method({**dict.fromkeys(definition.event_driven, name(key)), key: derivative}, "exact")
+            used = derivative.names & definition.event_driven.keys()
+            choose_method({**dict.fromkeys(used, ZERO), key: derivative}, "exact")
             for other in sorted(derivative.names & definition.derivatives.keys()):
                 raise InputError(f"it depends on {other}, which is clock-driven, so it must be too")
+    with concerning("event-driven equations, which could be (clock-driven)"):
+        choose_method(definition.event_driven, "exact")
     for key, expression in (definition.derivatives | definition.summed).items():
         for other in sorted(expression.names & definition.event_driven.keys()):
             raise InputError(f"{key} needs {other} in every step, so make {other} (clock-driven)")

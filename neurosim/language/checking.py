@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from neurosim.errors import InputError, UnitError, concerning, unknown
+from neurosim.language import limits
 from neurosim.language.evaluate import evaluate
 from neurosim.language.expression import ZERO, Expr, contains, fold
 from neurosim.language.functions import BOOLEAN, COMPARISONS, CONSTANTS, RANDOM, SUMS
@@ -106,6 +107,20 @@ def check_statements(
     if unread and strict:  # a temporary that nothing reads is a misspelt variable
         raise unknown("variable", unread[0], dimensions)
     return {key: value for key, value in known.items() if key not in dimensions}
+
+
+def check_for_brian2(expression: Expr) -> None:
+    """Brian2 gets text, in which nothing is shared. It reads that by recursion, and takes 9**9**9 for an integer."""
+
+    def factors(node: Expr, found: list[float]) -> float:
+        fixed = node.op == "power" and not node.args[1].names and not contains(node.args[1], RANDOM)
+        count = found[0] * max(1, abs(float(evaluate(node.args[1])))) if fixed else max(found, default=1)
+        limits.BRIAN2_POWER.check(count)
+        return count
+
+    limits.BRIAN2_DEPTH.check(fold(expression, lambda _, depths: max(depths, default=-1) + 1))
+    limits.BRIAN2_SIZE.check(fold(expression, lambda _, sizes: sum(sizes) + bool(sizes)))
+    fold(expression, factors)
 
 
 def constant_value(text: str) -> object:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from neurosim.errors import InputError
-from neurosim.language.expression import Expr, fold, walk
+from neurosim.language.expression import Expr, walk
 
 
 class Limit(NamedTuple):
@@ -44,6 +44,7 @@ FUNCTIONS = Limit(
 PRINTED = Limit(1_000_000, "characters in an expression that is written out as text")
 BRIAN2_SIZE = Limit(5000, "operations in an expression written out for Brian2")
 BRIAN2_DEPTH = Limit(120, "nested operations in an expression written out for Brian2")
+BRIAN2_POWER = Limit(1000, "factors in a power written out for Brian2", "It might multiply them out in whole numbers")
 
 
 def operations(expressions: Iterable[Expr]) -> int:
@@ -56,9 +57,3 @@ def check_expanded(expressions: Iterable[Expr]) -> None:
     count = 0
     for expression in expressions:
         EXPANDED.check(count := count + operations([expression]))
-
-
-def check_for_brian2(expression: Expr) -> None:
-    """Brian2 gets text, in which nothing is shared, and reads it by recursion."""
-    BRIAN2_DEPTH.check(fold(expression, lambda _, depths: max(depths, default=-1) + 1))
-    BRIAN2_SIZE.check(fold(expression, lambda _, sizes: sum(sizes) + bool(sizes)))
