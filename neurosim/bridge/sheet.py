@@ -14,7 +14,7 @@ from neurosim.bridge.replay import EXPREL, Replay
 from neurosim.compiler.work import side_of, stem
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError
-from neurosim.language.checking import SAME_UNIT, SAME_UNIT_INSIDE, check_statements, dimension_of
+from neurosim.language.checking import SAME_UNIT, SAME_UNIT_INSIDE, check_for_brian2, check_statements, dimension_of
 from neurosim.language.definition import Block
 from neurosim.language.expression import ZERO, Expr, apply, fold, name, rebuilt
 from neurosim.language.functions import BOOLEAN, COMPARISONS, CONSTANTS, RANDOM
@@ -200,6 +200,7 @@ class Sheet:
         as_number: bool,
     ) -> str:
         """Brian2 is stricter than we are: zero needs its unit, and conditions and numbers do not mix."""
+        check_for_brian2(expression)
         dimensions = {key: TIME**-0.5 if is_noise(key) else self.dimension(key) for key in expression.names}
         dimensions |= temporaries or {}
 

@@ -12,6 +12,7 @@ from neurosim.network.values import Uniform
 from neurosim.units import Hz, ms, nS, pA
 
 _TABLES = ("values", "inputs", "cells")
+_ARGUMENTS = {"self", "pre", "post", "model", "pattern", "name"}  # of `connect`; the trial gives them itself
 
 
 def trial_network(path: Path, parameter_set: str | None, seed: int) -> Network:
@@ -28,6 +29,8 @@ def trial_network(path: Path, parameter_set: str | None, seed: int) -> Network:
     values, weights, neurons = (
         {k: constant_or_expression(v) for k, v in trial.get(key, {}).items()} for key in _TABLES
     )
+    for key in sorted(values.keys() & _ARGUMENTS | neurons.keys() & {"name"}):
+        raise InputError(f"{path.name}: a trial cannot set {key}")
     values = {key: value for key, value in values.items() if key not in model.sets.get(parameter_set, ())}
     net = Network(seed=seed)
     inputs, pattern = net.poisson(40, rate=50 * Hz, name="inputs"), Probability(0.5)

@@ -28,6 +28,7 @@ _ARGUMENTS = re.compile(
     r"|\w+_(?:table|width|offset|mask|stride))\b"
 )
 _SLOW_ALONE = {*TRANSCENDENTAL, "power", "randn", "entry"}
+_LONGEST_SUM = 32  # each term adds a level of brackets, and Python reads only 200
 
 # Lanes past the last element may hold anything. A sweep spares itself a mask in each turn by testing
 # each vector's values one turn late, and only those of the last, after the loop, under the mask.
@@ -296,7 +297,10 @@ class _Loop:
         """One test for all values: their sum is finite only if each is."""
         if not self.watched[level]:
             return []
-        total = functools.reduce("add({}, {})".format, self.watched[level])
+        terms = self.watched[level]
+        while len(terms) > _LONGEST_SUM:
+            terms = [_sum_of(terms[at : at + _LONGEST_SUM]) for at in range(0, len(terms), _LONGEST_SUM)]
+        total = _sum_of(terms)
         if not self.vector or level is not Level.ELEMENT:
             return [f"health = tainted(health, {total})"]
         if self.shape == "sweep":
@@ -321,6 +325,10 @@ class _Loop:
         arguments = dict.fromkeys(_ARGUMENTS.findall(body))
         self.writer.kernel.source = f"def kernel({', '.join(['step', *arguments])}):\n{body}\n"
         return self.writer.kernel
+
+
+def _sum_of(terms: list[str]) -> str:
+    return functools.reduce("add({}, {})".format, terms)
 
 
 def _indented(lines: list[str], depth: int) -> str:

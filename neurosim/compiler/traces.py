@@ -29,6 +29,7 @@ from neurosim.language.expression import (
     select,
     substitute,
     substitute_all,
+    walk,
 )
 from neurosim.language.functions import RANDOM
 from neurosim.language.linear import as_linear, solve
@@ -181,16 +182,20 @@ def _accrual(
 
 def _factors(product: Expr, common: set[str]) -> tuple[Expr, Expr]:
     """Two factors, of which the second has only `common` names, and as much as it can."""
-    if product.names <= common:
-        return ONE, product
-    if product.op == "negate":
-        own, shared = _factors(product.args[0], common)
-        return own, -shared
-    if product.op not in ("multiply", "divide"):
-        return product, ONE
-    combine = Expr.__mul__ if product.op == "multiply" else Expr.__truediv__
-    own, shared = map(combine, *(_factors(each, common) for each in product.args))
-    return own, shared
+    found: dict[Expr, tuple[Expr, Expr]] = {}
+    for node in walk([product]):
+        if node.names <= common:
+            found[node] = ONE, node
+        elif node.op == "negate":
+            own, shared = found[node.args[0]]
+            found[node] = own, -shared
+        elif node.op in ("multiply", "divide"):
+            combine = Expr.__mul__ if node.op == "multiply" else Expr.__truediv__
+            own, shared = map(combine, *(found[each] for each in node.args))
+            found[node] = own, shared
+        else:
+            found[node] = node, ONE
+    return found[product]
 
 
 def one_sided(writers: Sequence[tuple[Updates, Collection[str]]], candidates: Collection[str]) -> set[str]:

@@ -82,9 +82,9 @@ class Component(Group):
         self._histories: dict[str, History] = {}
         self._substeps = 1
         if definition.max_step and definition.method != "exact":
-            self._substeps = math.ceil(self._network._clock.dt / definition.max_step * (1 - 1e-9))
-            if self._substeps > MAX_SUBSTEPS:
+            if (substeps := self._network._clock.dt / definition.max_step * (1 - 1e-9)) > MAX_SUBSTEPS:
                 raise InputError(f"{self}: dt is more than {MAX_SUBSTEPS} times the model's max_step")
+            self._substeps = math.ceil(substeps)
 
     def _can_be_narrow(self, variable: Variable, changes: bool) -> bool:
         """Times and counts must stay exact, and what learns must keep the smallest changes."""
