@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from neurosim.network.network import Network
 
 _DRAWS_IN_A_PERIOD = 2**16  # sources times steps that one run of geometric gaps covers
+# Where a Signal's rates are skipped through: in rows long enough to repay their table, and for sparse spikes.
+_SHORTEST_ROW, _LONGEST_LINE, _SPARSE = 64, 2048, 0.02  # steps, steps, and spikes of a source in a step
 _ROUNDING = 1 + 1e-12  # 10 kHz at 0.1 ms is one spike in each step, however the product rounds
 
 
@@ -60,9 +62,15 @@ class PoissonSource(Population):
 
     @property
     def _skips_ahead(self) -> bool:
-        """With one steady rate, only the spikes cost time. Otherwise each source draws in each step."""
-        rate = self._columns["rate"]
-        return rate.uniform and not rate.timing and not rate.changes
+        """With one steady rate or a slow, low Signal, only spikes cost time. Else each source draws in each step."""
+        rate, dt = self._columns["rate"], self._network._clock.dt
+        if not (timing := rate.timing):
+            return rate.uniform and not rate.changes
+        steps = timing.interval / dt
+        if not (_SHORTEST_ROW <= steps < MAX_STEP and math.isclose(steps, round(steps), rel_tol=1e-13)):
+            return False
+        some_rows = rate.data[: timing.rows * timing.width].reshape(timing.rows, -1)[:: timing.rows // 100 | 1]
+        return bool(some_rows.mean() * dt < _SPARSE)
 
     def _firing(self, updates: Updates, checks: tuple[Expr, ...] = ()) -> Scheduled:
         rate, dt = self._columns["rate"], self._network._clock.dt
@@ -74,12 +82,20 @@ class PoissonSource(Population):
         blocks, period = -(-self._size // POISSON_BLOCK), _DRAWS_IN_A_PERIOD // min(self._size, POISSON_BLOCK)
         fixed = {"stream": self._stream, "size": self._size, "period": period, **self._spikes.as_spikes()}
 
-        def arguments() -> dict[str, Any]:
+        def with_signal() -> dict[str, Any]:
+            timing: Any = rate.timing
+            rows = {"columns": timing.width, "row_steps": round(timing.interval / dt), "last_row": timing.last}
+            carried = {"ends": np.zeros(self._size + LINE), "points": np.zeros(blocks * (1 + LANES) + LINE)}
+            carried["state"] = np.zeros(blocks * (4 + LANES) + LINE, np.int64)
+            return {**fixed, **rows, **carried, "rates": rate.data, "dt": dt, "period": _LONGEST_LINE}
+
+        def steady() -> dict[str, Any]:
             chance = float(rate.read()) * dt
             log_silence = min(math.log1p(-chance), -1e-300) if chance < 1 else -math.inf
             return {**fixed, "log_silence": log_silence, "state": np.full(blocks * (3 + LANES) + LINE, -period)}
 
-        yield Phase.SPIKE, Operation(fixed_kernel("poisson_spikes"), arguments, reads={rate}, owned={}, breadth=blocks)
+        kernel, arguments = ("poisson_signal_spikes", with_signal) if rate.timing else ("poisson_spikes", steady)
+        yield Phase.SPIKE, Operation(fixed_kernel(kernel), arguments, reads={rate}, owned={}, breadth=blocks)
 
     def _diagnose(self) -> None:
         super()._diagnose()
