@@ -54,7 +54,7 @@ class Pathway:
         self.stragglers = stragglers
         self._order = None if order is None else index_table(order, 2**31)
         self._tables: dict[str, Index] = {"own": self._order}
-        self._dense = order is None and _is_dense(np.diff(bounds), partners)
+        self.is_dense = order is None and _is_dense(np.diff(bounds), partners)
 
     @property
     def fills_lanes(self) -> bool:
@@ -90,7 +90,7 @@ class Pathway:
             yield self.queue.operation(spikes, due)
         if work.targets:
             shape: Any = ("list", None) if lists_synapses else ("fan", self._side)
-            dense = self._dense and not lists_synapses and not work.postponed
+            dense = self.is_dense and not lists_synapses and not work.postponed
             options: dict[str, Any] = {
                 "due": due,
                 "bounds": self._bounds,
@@ -113,7 +113,7 @@ class Pathway:
 
     def _by_neuron(self, scope: Scope, work: Work, due: StepList, **options: Any) -> Operation:
         shape: Any = ("rows" if self.fills_lanes else "fan", self._side)
-        dense = self._dense and self.fills_lanes
+        dense = self.is_dense and self.fills_lanes
         return self._in_order(scope).operation(work, *shape, due=due, bounds=self._bounds, dense=dense, **options)
 
     def _in_order(self, scope: Scope) -> Scope:

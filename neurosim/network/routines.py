@@ -13,10 +13,11 @@ from neurosim.engine.operation import Operation
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.definition import Periodic
-from neurosim.language.expression import DT, ZERO, apply, name, number, select
+from neurosim.language.expression import DT, ONE, ZERO, apply, name, number, select
 from neurosim.language.parser import Statement, text_of
 from neurosim.network.arguments import period_in_steps
 from neurosim.network.group import Group
+from neurosim.network.sweeps import sweep
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import in_si, join, scalar_in_si
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 _W, _SUM, _TOTAL = name("w"), name("_sum"), name("_total")
 _MODES = {
-    "multiplicative": select(apply("not_equal", _SUM, 0), _W * (_TOTAL / _SUM), _W),
+    "multiplicative": _W * select(apply("not_equal", _SUM, 0), _TOTAL / _SUM, ONE),
     "subtractive": _W + (_TOTAL - _SUM) / name("N_incoming"),
 }
 
@@ -62,7 +63,10 @@ class Routine:
             adding, synapses = Work(increments={key: term}), self._extended(owner._scope()).extended(sums, side)
             yield owner._pathway(owner._wiring.leading).on_all(synapses, owner._encoded(adding), period=period)
             scope = scope.extended(sums, side)
-        yield scope.operation(owner._encoded(work), period=period)
+        yield from self._doing(scope, owner._encoded(work))
+
+    def _doing(self, scope: Scope, work: Work) -> Iterator[Operation]:
+        yield scope.operation(work, period=self.period)
 
 
 class Normalization(Routine):
@@ -94,3 +98,8 @@ class Normalization(Routine):
 
     def _extended(self, scope: Scope) -> Scope:
         return scope.extended({"_total": Column(len(self.totals), self.totals)}, "post")
+
+    def _doing(self, scope: Scope, work: Work) -> Iterator[Operation]:
+        """Each neuron divides once, and not each synapse."""
+        projection: Any = self.group
+        return sweep(projection, scope, work, self.period)

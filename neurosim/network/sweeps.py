@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neurosim.compiler.sides import GATE, Parted, parted
+from neurosim.compiler.sides import GATE, SIDES, Parted, parted
 from neurosim.compiler.work import Work, side_of
 from neurosim.engine.column import Column, Index
 from neurosim.engine.operation import Operation
@@ -48,24 +48,25 @@ def totals(projection: Projection) -> Iterator[Operation]:
             yield projection._pathway("post").on_all(running, projection._encoded(work))
 
 
-def sweep(projection: Projection, scope: Scope, work: Work) -> Iterator[Operation]:
+def sweep(projection: Projection, scope: Scope, work: Work, period: int = 1) -> Iterator[Operation]:
     if not len(projection):
         return
     parts, leading = _parted(scope, work), projection._wiring.leading
     for side, neurons_work in parts.neurons.items():
         size = len(projection._ends[side]._owner)
         scope = scope.extended({key: Column.scratch(size) for key in parts.temporaries[side]}, side)
-        yield _on_neurons(projection, scope, side, neurons_work)
+        yield _on_neurons(projection, scope, side, neurons_work, period)
 
     rest, rows = parts.synapses, projection._pathway(leading)
     places = scope.places(rest.names)
-    saves_an_index = rows.fills_lanes and any(place.side == leading for place in places.values())
-    if rest.targets and parts.gated == leading:
+    unindexed = SIDES if rows.is_dense else [leading]
+    saves_an_index = rows.fills_lanes and any(place.side in unindexed for place in places.values())
+    if rest.targets and parts.gated == leading and period == 1:
         yield from rows.on_open(scope, rest, scope.resolve(GATE)[0])
     elif rest.increments or (saves_an_index and all(places[key].side for key in rest.writes)):
-        yield rows.on_all(scope, rest)
+        yield rows.on_all(scope, rest, period=period)
     elif rest.targets:
-        yield scope.operation(rest)
+        yield scope.operation(rest, period=period)
 
 
 def _parted(scope: Scope, work: Work) -> Parted:
@@ -73,10 +74,10 @@ def _parted(scope: Scope, work: Work) -> Parted:
     return parted(work, {key: place.side for key, place in scope.places(names).items()})
 
 
-def _on_neurons(projection: Projection, scope: Scope, side: str, work: Work) -> Operation:
+def _on_neurons(projection: Projection, scope: Scope, side: str, work: Work, period: int = 1) -> Operation:
     """Do work that concerns one side alone, once for each neuron there."""
     connected = np.flatnonzero(projection._resolve(_DEGREES[side])[0].read())
     # A range runs in vectors. Results for neurons without synapses go unused, but must be finite.
     whole = len(connected) == connected[-1] + 1 - connected[0] or _DEGREES[side] not in work.names
     members: Index = range(connected[0], connected[-1] + 1) if whole else connected
-    return scope.on_side(side, members).operation(work)
+    return scope.on_side(side, members).operation(work, period=period)
