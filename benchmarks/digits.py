@@ -68,7 +68,7 @@ def compare(title, p, repeats, threads):
     found = {"neurosim": in_neurosim(p, training, repeats)}
     for name, tuned in (("Brian2, tuned by hand", True), ("Brian2, as in its manual", False)):
         # A short trial picks the threads, since the wrong number can be many times slower.
-        short = p._replace(showings=p.showings // 20 + 1)
+        short = p._replace(showings=p.showings // 50 + 1)
         tried = [alone(in_brian2, short, training, 1, tuned, each) for each in threads if len(threads) > 1]
         best = min(tried, key=lambda each: each["loop"])["threads"] if tried else threads[0]
         found[name] = alone(in_brian2, p, training, repeats, tuned, best)
