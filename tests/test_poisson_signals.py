@@ -42,23 +42,23 @@ def test_each_source_fires_at_its_rate_in_each_row(seed, size):
 
 
 def test_busy_sources_are_independent_bernoulli_trains(seed):
-    rates = np.zeros((1, 200))
-    rates[0, [0, 1, 100, 199]] = 500, 300, 1000, 900
-    steps, sources = fired(rates, 100, [20_000], seed=seed)
-    trains = np.zeros((200, 20_000), int)
+    rates = np.zeros((1, 250))
+    rates[0, [0, 1, 100, 249]] = 500, 300, 1000, 900
+    steps, sources = fired(rates, 200, [20_000], seed=seed)
+    trains = np.zeros((250, 20_000), int)
     trains[sources, steps] = 1
     assert trains[100].all()
     # Two sources in one step, and the last of a step with the first of the next.
-    patterns = np.bincount(8 * trains[0, :-1:2] + 4 * trains[1, :-1:2] + 2 * trains[199, :-1:2] + trains[0, 1::2])
+    patterns = np.bincount(8 * trains[0, :-1:2] + 4 * trains[1, :-1:2] + 2 * trains[249, :-1:2] + trains[0, 1::2])
     expected = np.einsum("a,b,c,d", [0.5, 0.5], [0.7, 0.3], [0.1, 0.9], [0.5, 0.5]).ravel()
     assert stats.chisquare(patterns, 10_000 * expected).pvalue > 1e-7
 
 
 def test_one_course_for_all_fills_its_rows_to_their_edges(seed):
-    steps, sources = fired(np.tile([0.0, 30.0], 400), 64, [800 * 64], seed=seed)
-    by_phase = np.bincount(steps % 128, minlength=128)
-    assert not by_phase[:64].any()
-    assert by_phase[64:] == pytest.approx(400 * 50 * 0.03, abs=6 * 600**0.5)
+    steps, sources = fired(np.tile([0.0, 20.0], 400), 128, [800 * 128], seed=seed)
+    by_phase = np.bincount(steps % 256, minlength=256)
+    assert not by_phase[:128].any()
+    assert by_phase[128:] == pytest.approx(400 * 50 * 0.02, abs=6 * 400**0.5)
     assert stats.chisquare(np.bincount(sources, minlength=50)).pvalue > 1e-7
 
 
@@ -73,11 +73,11 @@ def test_splitting_the_run_and_threads_change_nothing(seed):
 def test_nor_does_a_gpu(seed, monkeypatch):
     monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "0" if os.environ.get("NEUROSIM_TEST_GPU") else "1")
     rates = np.random.default_rng(seed).uniform(0, 20, (2, 1100))
-    np.testing.assert_equal(fired(rates, 64, [70, 30], seed=seed, device="cuda"), fired(rates, 64, [100], seed=seed))
+    np.testing.assert_equal(fired(rates, 128, [135, 9], seed=seed, device="cuda"), fired(rates, 128, [144], seed=seed))
 
 
 def test_rows_that_end_within_a_step_still_give_their_rates(net):
-    spikes = net.record_spikes(net.poisson(2000, rate=ns.Signal([0, 100, 0] * Hz, 10.05 * ms)))
-    net.run(0.03 * second)
+    spikes = net.record_spikes(net.poisson(2000, rate=ns.Signal([0, 100, 0] * Hz, 20.05 * ms)))
+    net.run(0.05 * second)
     steps = np.rint(spikes.t / net.dt)
-    assert (steps.min(), steps.max()) == (101, 200)
+    assert (steps.min(), steps.max()) == (201, 400)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _DRAWS_IN_A_PERIOD = 2**16  # sources times steps that one run of geometric gaps covers
 # Where a Signal's rates are skipped through: in rows long enough to repay their table, and for sparse spikes.
-_SHORTEST_ROW, _LONGEST_LINE, _SPARSE = 64, 2048, 0.02  # steps, steps, and spikes of a source in a step
+_SHORTEST_ROW, _LONGEST_LINE, _SPARSE = 128, 2048, 0.0125  # steps, steps, and spikes of a source in a step
 _ROUNDING = 1 + 1e-12  # 10 kHz at 0.1 ms is one spike in each step, however the product rounds
 
 

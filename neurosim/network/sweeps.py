@@ -59,7 +59,9 @@ def sweep(projection: Projection, scope: Scope, work: Work, period: int = 1) -> 
 
     rest, rows = parts.synapses, projection._pathway(leading)
     places = scope.places(rest.names)
-    unindexed = SIDES if rows.is_dense else [leading]
+    # Dense rows need no index on either side, but in short ones the last vector wastes more than that saves.
+    long = len(projection) >= 4 * LANES * len(projection._ends[leading])
+    unindexed = SIDES if rows.is_dense and long else [leading]
     saves_an_index = rows.fills_lanes and any(place.side in unindexed for place in places.values())
     if rest.targets and parts.gated == leading and period == 1:
         yield from rows.on_open(scope, rest, scope.resolve(GATE)[0])
