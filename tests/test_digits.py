@@ -204,7 +204,7 @@ def test_nothing_is_learned_or_labelled_from_test_images(seed, digits_as_idx, va
     digits, options = load_digits(), {"seed": seed, "cells": 20, "showings": 300, "validation": validation}
     first, second = (
         ns.run_protocol("stdp_digits", mnist=digits_as_idx(*test), **options)
-        for test in [(digits.images[-50:], digits.target[-50:]), (17 - digits.images[-80:], digits.target[:80])]
+        for test in [(digits.images[-50:], digits.target[-50:]), (digits.images[-80:].mT, digits.target[:80])]
     )
     for key in ["stdp_fields", "stdp_assigned", "frozen_assigned", *(["stdp_guesses"] if validation else [])]:
         np.testing.assert_array_equal(first.data[key], second.data[key])
