@@ -259,15 +259,22 @@ class _Loop:
             self._increment(expression, f"ring{number}", writer.emit(Level.ELEMENT, position), span=False)
         self.watched[Level.ELEMENT].extend(map(writer.value, work.checks))
         if work.spike is not None:
-            fires = writer.value(work.spike)
-            line = f"store(spikes, first >> {LANES.bit_length() - 1}, packed({fires}))"
-            if self.gpu:
-                writer.lines[Level.STEP].append("if THREAD == 0: store(count, (step + 1) & PARITY, 0)")
-                line = f"if {fires}: store(spikes, claim(count, step & PARITY, 1), k)"
-            self.effects[Level.ELEMENT].append(line)
+            self._list_spikes(writer.value(work.spike))
         for number, expression in enumerate(work.samples):
             row = writer.emit(Level.STEP, f"advanced(out{number}, quotient(step - since, period) * size)")
             self.effects[Level.ELEMENT].append(f"store({row}, k, {writer.value(expression)})")
+
+    def _list_spikes(self, fires: str) -> None:
+        """A GPU appends them. A CPU writes masks, and tells by `count` whether they are worth reading."""
+        before, element, after = self.writer.lines[Level.STEP], self.effects[Level.ELEMENT], self.effects[Level.STEP]
+        if self.gpu:
+            before.append("if THREAD == 0: store(count, (step + 1) & PARITY, 0)")
+            element.append(f"if {fires}: store(spikes, claim(count, step & PARITY, 1), k)")
+        else:
+            before.append("earlier = latest = 0")
+            element.append(f"earlier, latest = earlier | latest, packed({fires})")
+            element.append(f"store(spikes, first >> {LANES.bit_length() - 1}, latest)")
+            after.append("store(count, 0, earlier | latest & packed(inside))")
 
     def _row_prefetches(self) -> list[str]:
         """Ask for the start of each neuron's synapses at once, so that the waits overlap."""

@@ -46,7 +46,7 @@ def _shared(loop: Loop, threads: int) -> list[Task]:
         if others or isinstance(within, np.ndarray) or loop.work.increments:
             return []
         domain, operation = scope.domains[side], loop.operation()
-        owned, masks = _owned(loop, False, {side}, domain), ["spikes"] if loop.work.spike else []
+        owned, masks = _owned(loop, False, {side}, domain), ["spikes", "count"] if loop.work.spike else []
         return [Task(operation, lambda thread: domain.share(thread, threads, within), owned=owned, private=masks)]
     if not scope.of_synapses:
         return _filtered(loop, threads, scope.domains[min(written)], None, written)

@@ -90,7 +90,7 @@ class Loop:
         changes = {key: Change.State for key, identifier in kernel.arrays.items() if identifier in written}
         changes |= {f"ring{n}": Change.State for n in range(len(self.work.postponed))}
         changes |= {f"out{n}": Change.Output for n in range(len(self.work.samples))}
-        changes |= dict.fromkeys(["spikes", "count"][: 1 + gpu] if self.work.spike else (), Change.Output)
+        changes |= dict.fromkeys(["spikes", "count"] if self.work.spike else (), Change.Output)
         changes |= {"tally": Change.State} if gpu and self.due else {}
         return Operation(
             kernel.source,

@@ -38,7 +38,7 @@ class StepList:
         return {"due": self.items, "due_count": self.count}
 
     def collecting(self, masks: np.ndarray, domain: Domain) -> Operation:
-        """Lists the neurons whose bits are set."""
+        """Lists the neurons whose bits are set, unless the kernel that sets them has left the count at zero."""
         whole = {"begin": 0, "end": self.capacity, "masks": masks, "flip": 0}
 
         def divided(threads: int) -> list[Task]:
@@ -58,7 +58,9 @@ class StepList:
                 Task(Operation(gather, joint.copy), lambda _: {}, private=self.as_spikes()),
             ]
 
-        return Operation(fixed_kernel("collect_spikes"), (whole | self.as_spikes()).copy, divided=divided)
+        return Operation(
+            fixed_kernel("collect_spikes"), (whole | self.as_spikes()).copy, only_if=self.count, divided=divided
+        )
 
 
 class Timetable:

@@ -171,9 +171,10 @@ class Population(Component, Neurons):
             yield Phase.INTEGRATE_NEURONS, self._scope().operation(work, buffers=self._spikes.as_spikes)
             return
         masks = padded(-(-self._size // 64), np.int64)
+        buffers = {"spikes": masks.view(f"u{LANES // 8}"), "count": self._spikes.count}
         yield (
             Phase.INTEGRATE_NEURONS,
-            self._scope().operation(work, buffers={"spikes": masks.view(f"u{LANES // 8}")}.copy),
+            self._scope().operation(work, buffers=buffers.copy),
         )
         yield Phase.SPIKE, self._spikes.collecting(masks, self._domain)
 

@@ -126,7 +126,13 @@ def store_inside(builder: ir.IRBuilder, kinds: Any, pointer: Any, first: Any, va
     """Store some lanes of a span. The other places may be another thread's, so they are not touched."""
     stored = _narrowed(Value.of(builder, value, kinds[2], True).to(_held(kinds[0])), pointer)
     function = f"llvm.masked.store.v{LANES}{pointer.type.pointee.intrinsic_name}.p0"
-    call(builder, function, ir.VoidType(), stored, _address(builder, pointer, first, kinds[1]), _WORD(1), inside)
+    address = _address(builder, pointer, first, kinds[1])
+    # A load cannot take its value from a masked store, but must wait until that has reached the cache.
+    with builder.if_else(builder.icmp_signed("==", builder.bitcast(inside, _MASK), _MASK(-1)), True) as (whole, part):
+        with whole:
+            builder.store(stored, address, align=_alignment(kinds[0]))
+        with part:
+            call(builder, function, ir.VoidType(), stored, address, _WORD(1), inside)
 
 
 @_always(types.none)
