@@ -14,6 +14,7 @@ import zoo
 from test_saving import assert_same
 
 import neurosim as ns
+from neurosim.engine.column import Column
 from neurosim.io import checkpoints, hdf5
 from neurosim.units import ms, second
 
@@ -90,6 +91,37 @@ def test_bad_arguments_fail_before_the_run(net, tmp_path, monkeypatch, options, 
     assert net.t == 0 * ms
 
 
+@pytest.mark.parametrize("end", [0.7 * second, 10.05 * ms])
+def test_a_finished_run_has_nothing_left_to_do(net, end):
+    for _ in range(2):
+        net.run(end - net.t)
+    assert end - 1e-9 * ms < net.t < end + net.dt
+
+
+def test_ctrl_c_while_synapses_are_sorted_corrupts_nothing(seed, tmp_path, monkeypatch):
+    net, unbroken, permute = built(seed), built(seed), Column.permute
+
+    def interrupted(column, order):
+        signal.raise_signal(signal.SIGINT)
+        permute(column, order)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Column, "permute", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            net.run(5 * ms, checkpoint=tmp_path / "run.h5")
+    loaded = ns.load(tmp_path / "run.h5")
+    for each in (loaded, unbroken):
+        each.run(5 * ms)
+    assert_same(loaded, unbroken)
+
+
+def test_a_private_file_stays_private(net, tmp_path):
+    path = tmp_path / f"{'脳' * 80}.h5"
+    path.touch(0o600)
+    net.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, getattr(signal, "SIGKILL", None)], ids=["ctrl-c", "kill -9"])
 def test_a_process_that_is_stopped_while_it_writes(seed, tmp_path, how):
     code = f"net = ns.Network(seed={seed}); zoo.mixed_delays(net)\n"
@@ -150,10 +182,11 @@ class Parameters(NamedTuple):
 def run(p, seed):
     if os.environ.get("DIE"):
         importlib.import_module("neurosim.io.checkpoints")._PAYBACK = 0
-    net = ns.Network(seed=int(os.environ.get("OTHER_SEED", seed)))
+    net = ns.Network(seed=seed)
     inputs, cells = net.poisson(200, rate=p.rate), net.neurons(20, "lif_cond")
     synapses = net.connect(inputs, cells, "stdp_pair", target="g_exc", scale=2 * nS, w="rand()", delay="3*ms*rand()")
     spikes = net.record_spikes(cells, to=os.environ.get("STREAM"))
+    synapses.w[0] = float(os.environ.get("UNSEEDED", 0.5))
     net.run(1 * second)
     cells.I = spikes.take_counts() * pA
     stretch = net._stretch
@@ -163,7 +196,7 @@ def run(p, seed):
             os.kill(os.getpid(), signal.SIGKILL)
         return stretch(min(end, net._clock.step + 100), pause)
     net._stretch = watched
-    net.run(5 * second)
+    net.run(5 * second, checkpoint=os.environ.get("OWN"))
     results = {"w": synapses.w.tolist(), "t": (spikes.t / second).tolist(), "counts": spikes.take_counts().tolist()}
     return ns.Outcome(results)
 '''
@@ -176,7 +209,7 @@ def neurosim(line, **variables):
     )
 
 
-@pytest.mark.parametrize("stream", [{}, {"STREAM": "spikes"}], ids=["in memory", "streamed"])
+@pytest.mark.parametrize("stream", [{}, {"STREAM": "spikes", "OWN": "own.h5"}], ids=["in memory", "own files"])
 def test_resume_after_kill_9(command, seed, monkeypatch, stream):
     Path("mine.py").write_text(PROTOCOL)
     options = "--set rate=30Hz --json --checkpoint-every 0.001"
@@ -186,14 +219,17 @@ def test_resume_after_kill_9(command, seed, monkeypatch, stream):
 
     assert "name its folder, such as results/mine" in command("run mine.py --resume", 2)
     assert "only with its own parameters" in command("run results/mine --resume --set rate=1Hz", 2)
-    monkeypatch.setenv("OTHER_SEED", str(seed + 1))
+    monkeypatch.setenv("UNSEEDED", "0.25")
     assert "has built another network" in command("run results/mine --resume", 2)
-    monkeypatch.delenv("OTHER_SEED")
+    monkeypatch.delenv("UNSEEDED")
 
     resumed = neurosim(f"run mine.py --resume --threads 2 {options} --checkpoint-every inf", **stream)
     assert json.loads(resumed.stdout) == unbroken
     assert int(resumed.stderr.partition("from step")[2].split()[0]) > 10_000
     assert not Path("results/mine/checkpoints").exists()
+    if stream:
+        assert ns.load("own.h5").t == 6 * second
+        assert np.load("spikes/t.npy").tolist() == unbroken["results"]["t"]
     assert np.size(unbroken["results"]["t"]) > 100
     assert "holds no unfinished run" in command("run mine.py --resume --set rate=30Hz", 2)
     assert "has finished" in command("run results/mine --resume", 2)

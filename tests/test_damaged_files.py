@@ -130,7 +130,7 @@ for name in sys.argv[3:]:
     net.save("net.h5")
     tree = saving.read_tree(Path("net.h5"))
     everywhere = list(places(tree))
-    indices = [(node, key) for node, key in everywhere if isinstance(node[key], int | np.ndarray) and key != "settable"]
+    indices = [(node, key) for node, key in everywhere if isinstance(node[key], int | np.ndarray)]
     for trial in range(trials):
         node, key = (pool := indices if trial % 2 else everywhere)[rng.integers(len(pool))]
         before, node[key] = node[key], forged(node[key])

@@ -147,8 +147,10 @@ def test_empty_things_and_counts_since_the_last_call(net, tmp_path):
     assert_same(loaded, net)
 
 
-def test_a_run_that_broke_down_can_be_looked_at(net, tmp_path):
+@pytest.mark.parametrize("rate", [1 * Hz, 1000 * Hz], ids=["negative rate", "infinity"])
+def test_a_run_that_broke_down_can_be_looked_at(net, tmp_path, rate):
     net.neurons(3, ns.NeuronModel("dx/dt = x**2/ms : 1", method="euler"), x=[1, 0, 0])
+    net.poisson(1, rate=rate).every(0.1 * ms, "rate -= 0.3*Hz")
     with pytest.raises(ns.SimulationError):
         net.run(1 * second)
     assert_same(through_a_file(net, tmp_path), net)

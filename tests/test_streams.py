@@ -11,7 +11,7 @@ from test_saving import assert_same
 
 import neurosim as ns
 from neurosim.network import recorders
-from neurosim.units import Hz, ms, second
+from neurosim.units import Hz, ms
 
 
 def built(seed, folder=None, **options):
@@ -50,7 +50,7 @@ def test_memory_does_not_grow_with_the_run(net, tmp_path):
     net.record(cells, "rate", to=tmp_path / "rate", indices=range(50))
     net.step(1)
     tracemalloc.start()
-    net.run(0.5 * second)
+    net.run(500 * ms)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < min(net["spikes"].t.nbytes, net["recording"].rate.nbytes) / 2
@@ -85,6 +85,7 @@ def test_a_run_that_takes_another_course_overwrites_nothing(seed, tmp_path, how)
     with pytest.warns(UserWarning, match="belongs to another run, so this one records to"):
         other.run(7 * ms)
     assert other["v"].folder == tmp_path / "v-2"
+    assert len(np.load(tmp_path / "v/t.npy")) == len(net["v"])
     assert_same(net, held)
     assert_same(other, other_held)
 
@@ -112,8 +113,42 @@ def test_a_checkpoint_names_the_recording_that_it_misses(seed, tmp_path, harm):
     if harm == "replaced":
         built(seed, tmp_path / "other").run(9 * ms)
         (tmp_path / "other/v").rename(tmp_path / "v")
-    with pytest.raises(ns.InputError, match=r"/v(: No such| now holds another| is damaged: v.npy has lost rows)"):
-        ns.load(tmp_path / "run.h5")
+    net = ns.load(tmp_path / "run.h5")
+    for use in (lambda: net["v"].v, lambda: net.run(1 * ms)):
+        with pytest.raises(ns.InputError, match=r"/v: (No such|the folder now holds|v.npy has lost).*del net\['v'\]"):
+            use()
+    del net["v"]
+    held = built(seed)
+    del held["v"]
+    for each in (net, held):
+        each.run(9 * ms - each.t)
+    assert_same(net, held)
+
+
+@pytest.mark.parametrize(("first", "second"), [([1.5], []), ([], [1.5]), ([1.5], [1.5, 1.7])])
+def test_silence_is_a_record_too(net, tmp_path, first, second):
+    source = net.spike_source(1, 0, [0.5] * ms)
+    net.record_spikes(source, to=tmp_path / "spikes")
+    net.run(1 * ms, checkpoint=tmp_path / "run.h5")
+    source.set_spikes(0, first * ms)
+    net.run(1 * ms)
+    other = ns.load(tmp_path / "run.h5")
+    other["spike_source"].set_spikes(0, second * ms)
+    with pytest.warns(UserWarning, match="belongs to another run"):
+        other.run(1 * ms)
+    for folder, times in (("spikes", first), ("spikes-2", second)):
+        assert np.load(tmp_path / folder / "t.npy") * 1e3 == pytest.approx([0.5, *times])
+
+
+def test_a_recording_that_is_ended_keeps_what_it_has(net):
+    cells = net.neurons(2, ns.NeuronModel("dx/dt = 1/ms : 1"))
+    recording = net.record(cells, "x")
+    net.step(3)
+    del net[recording.name]
+    net.step(1000)
+    assert recording.x[:, 0] == pytest.approx([0, 0.1, 0.2])
+    with pytest.raises(ns.InputError, match="only a recorder"):
+        del net["neurons"]
 
 
 def test_after_a_full_disk_the_run_goes_on_without_a_gap(seed, tmp_path, monkeypatch):

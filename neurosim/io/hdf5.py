@@ -114,5 +114,5 @@ class _Reader:
         return array
 
 
-def checksum(array: np.ndarray, before: int = 0) -> int:
+def checksum(array: Any, before: int = 0) -> int:
     return zlib.crc32(np.ravel(array).view(np.uint8).data, before)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from neurosim.errors import InputError
 from neurosim.language.composition import composed
 from neurosim.language.models import Model, NeuronModel, SynapseModel
 from neurosim.network.values import Distribution, LogNormal, Normal, Signal, Uniform
@@ -28,6 +29,8 @@ def value_record(value: Any) -> Any:
     if isinstance(value, Signal):
         return {"signal": value.magnitudes, "interval": value.interval, "unit": unit_record(value.dimension)}
     if isinstance(value, Distribution):
+        if type(value) not in _DISTRIBUTIONS.values():
+            raise InputError(f"a model has a default of your own class {type(value).__name__}, which cannot be saved")
         return {
             "distribution": type(value).__name__,
             "arguments": value.arguments,

@@ -110,7 +110,7 @@ def build(net: Network, outline: dict[str, Any], states: dict[str, Any]) -> None
 
     for record in outline["objects"]:
         name, state = record["name"], states[record["name"]]
-        values = {key: _first_of(each) for key, each in state.get("variables", {}).items() if each["settable"]}
+        values = {key: _first_of(each) for key, each in state.get("variables", {}).items() if each["role"] != "derived"}
         match record["kind"]:
             case "neurons":
                 model = _of_kind(models[record["model"]], NeuronModel)
@@ -128,7 +128,7 @@ def build(net: Network, outline: dict[str, Any], states: dict[str, Any]) -> None
                 arguments = cells, record["target"], record["sources"], rate, w, record["gain"]
                 net._add(BinomialDrive(net, net._new_name(name, ""), *arguments))
             case "modulator":
-                net.modulator(values.get("tau"), name=name)
+                net.modulator(net.dt if "tau" in values else None, name=name)
             case "synapses":
                 ends = {side: group(record[side]) for side in ("pre", "post")}
                 pattern = _Stored(ends, state, {key: unit_from(each) for key, each in record["added"].items()})
@@ -166,9 +166,8 @@ def _of_kind(model: Any, kind: type) -> Any:
 
 
 def _first_of(variable: dict[str, Any]) -> Any:
-    """A run that broke down may have left values that no user could set."""
-    first = np.ravel(variable["values"])[:1]
-    first = np.where(np.isfinite(first), first, 0)
+    """What a run changes may have come to values that no user could set."""
+    first = np.ravel(variable["values"] if variable["role"] == "fixed" else 0.0)[:1]
     return join(first[0] if len(first) else first, unit_from(variable["unit"]))
 
 

@@ -107,7 +107,8 @@ def _component_record(component: Component, step: int) -> Record:
     for key, column in _variables(component).items():
         variable = component._definition.variables[key]
         variables[key] = {"values": column.read(), "unit": unit_record(variable.dimension), "kept_on": column.home}
-        variables[key]["settable"] = variable.kind != "subexpression" and "automatic" not in variable.flags
+        is_derived = variable.kind == "subexpression" or "automatic" in variable.flags
+        variables[key]["role"] = "derived" if is_derived else "changing" if column.changes else "fixed"
         if timing := column.timing:
             rows = column.data[: timing.rows * timing.width]
             variables[key] |= {"values": rows if column.uniform else rows.reshape(-1, timing.width)}
@@ -286,9 +287,7 @@ def _restore_recorder(recorder: Recorder, record: Record, step: int, folder: Pat
     length, place = whole_number(record["length"], "a recording's length", most=2**62), record.get("stream")
     if place:
         recorder._stream = recorder._new_stream()
-        recorder._stream.rejoin(
-            (folder.resolve() / place["folder"]).resolve(), str(place["identity"]) or "none", length
-        )
+        recorder._stream.rejoin((folder.resolve() / place["folder"]).resolve(), str(place["identity"]), length, step)
     if isinstance(recorder, SpikeRecorder):
         held = {"steps": np.zeros(0, int), "neurons": np.zeros(0, int)} if place else record
         steps, neurons = _spikes_from(held, len(recorder.source), first, step, ordered=False)

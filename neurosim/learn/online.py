@@ -133,7 +133,7 @@ class OnlineLearner(Learner, ABC):
             raise self._divergence(circuit)
 
         if names:
-            circuit.net._drop(recorder)
+            del circuit.net[recorder.name]
             for key in names:
                 self._paths.setdefault(key, []).append(np.asarray(recorder[key]).reshape(-1, *weights.shape))
             self._paths.setdefault("", []).append(np.arange(seen + -seen % every, seen + total, every))

@@ -1,5 +1,6 @@
 """The network: it owns everything, and runs it."""
 
+import copy
 import functools
 import importlib
 import math
@@ -15,7 +16,7 @@ from neurosim.engine.memory import Memory
 from neurosim.engine.operation import NEVER, Operation, Phase
 from neurosim.engine.pace import Pace
 from neurosim.engine.program import Clock
-from neurosim.engine.runner import CpuRunner, Runner
+from neurosim.engine.runner import CpuRunner, Runner, interrupts_deferred
 from neurosim.errors import InputError, SimulationError, concerning, unknown
 from neurosim.language.library import as_model
 from neurosim.language.models import Model, NeuronModel, SynapseModel
@@ -35,7 +36,7 @@ from neurosim.network.patterns import AllToAll, Pattern
 from neurosim.network.population import Neurons, Population
 from neurosim.network.profile import Ledger, Profile
 from neurosim.network.projection import Projection
-from neurosim.network.recorders import Folder, SpikeRecorder, StateRecorder
+from neurosim.network.recorders import Folder, Recorder, SpikeRecorder, StateRecorder
 from neurosim.network.stability import check_couplings
 from neurosim.network.sums import ordered_sums
 from neurosim.network.witness import note_model
@@ -135,6 +136,14 @@ class Network(Displayed):
         if name not in objects:
             raise unknown("object", name, objects)
         return objects[name]
+
+    def __delitem__(self, name: str) -> None:
+        """End a recording. Its recorder keeps what it has."""
+        if not isinstance(recorder := self[name], Recorder):
+            raise InputError(f"{recorder} cannot be removed; only a recorder can")
+        self._recorders.remove(recorder)  # type: ignore[arg-type]
+        recorder._clock = copy.deepcopy(self._clock)
+        self._replan()
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name()
@@ -292,6 +301,8 @@ class Network(Displayed):
     def _steps_in(self, duration: Any) -> tuple[int, float]:
         """The steps to run, and the overshoot after them. Carrying it over keeps many short runs on time."""
         exact = scalar_in_si(duration, TIME) / self._clock.dt
+        if -self._overshoot - STEP_TOLERANCE < exact < 0:  # as `end - net.t` is, once the end is reached
+            return 0, self._overshoot
         if not 0 <= exact < MAX_STEP - self._clock.step:
             raise InputError(f"the duration {duration} is {'negative' if exact < 0 else 'too long'}")
         exact -= self._overshoot
@@ -335,7 +346,8 @@ class Network(Displayed):
 
     def _plan(self) -> Runner:
         self._memory.take()
-        scheduled = sorted(self._scheduled(), key=self._order.rank)  # within a phase, objects keep their order
+        with interrupts_deferred():  # planning moves values, and half of that would corrupt them
+            scheduled = sorted(self._scheduled(), key=self._order.rank)  # within a phase, objects keep their order
         operations = [operation for _, _, operation in scheduled]
         self._ledger.labels = {operation: (owner.name, phase) for owner, phase, operation in scheduled}
         if self._memory.on_gpu:
@@ -443,10 +455,6 @@ class Network(Displayed):
         if group._owner._network is not self:  # type: ignore[attr-defined]
             raise InputError(f"{group} belongs to another network")
         return group
-
-    def _drop(self, recorder: StateRecorder) -> None:
-        self._recorders.remove(recorder)
-        self._replan()
 
     def _add(self, member: T) -> T:
         (self._components if isinstance(member, Component) else self._recorders).append(member)  # type: ignore[arg-type]

@@ -15,6 +15,7 @@ from neurosim.engine.column import Column, Index
 from neurosim.engine.delays import InputRing, ring_arguments
 from neurosim.engine.operation import Operation, Phase
 from neurosim.engine.pathway import Pathway
+from neurosim.engine.runner import interrupts_deferred
 from neurosim.engine.schedule import Domain
 from neurosim.engine.scope import Scope
 from neurosim.engine.wiring import Delays, Wiring
@@ -296,9 +297,10 @@ class Projection(Component):
 
     def _sort(self, leading: str) -> bool:
         """Tells whether any synapse moved."""
-        if (order := self._wiring.sort(leading)) is not None:
-            for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
-                column.permute(order)
+        with interrupts_deferred():
+            if (order := self._wiring.sort(leading)) is not None:
+                for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
+                    column.permute(order)
         return order is not None
 
     def _first_value(self, key: str) -> Any:

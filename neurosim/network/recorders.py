@@ -85,7 +85,7 @@ class Recorder(Displayed):
     def _new_stream(self) -> Stream:
         from neurosim.network.streams import Stream, Track
 
-        return Stream({key: Track(*each) for key, each in self._tracks().items()})
+        return Stream(self.name, {key: Track(*each) for key, each in self._tracks().items()}, self._clock.dt)
 
     def _stream_to(self, folder: Folder) -> None:
         if folder is None:
@@ -93,9 +93,9 @@ class Recorder(Displayed):
         with concerning(self):
             path, stream, kept = path_of(folder, "to"), self._new_stream(), journal.get()
             if kept and kept.resuming and path.is_dir() and any(path.iterdir()):
-                stream.rejoin(path, None, 0)
+                stream.adopt(path, self._clock.step)
             else:
-                stream.begin(path)
+                stream.begin(path, self._clock.step)
         self._stream = stream
 
     def _reserve(self, end: int, runner: Runner) -> int:
@@ -159,8 +159,9 @@ class SpikeRecorder(Recorder):
         return super()._new_stream()
 
     def _flush(self) -> None:
-        if self._stream and (written := self._stream.rows) < len(self):
-            self._stream.append({"t": self._times(written), "i": self._log.neurons(written)})
+        if self._stream and self._stream.reached < self._clock.step:
+            written = self._stream.rows
+            self._stream.append({"t": self._times(written), "i": self._log.neurons(written)}, self._clock.step)
             self._log.forget()
 
     def _operations(self) -> Scheduled:
@@ -269,7 +270,7 @@ class StateRecorder(Recorder):
     def _flush(self) -> None:
         if self._stream and (written := self._stream.rows) < len(self):
             samples = {_track_of(key): self._held(key, written) for key in self._buffers}
-            self._stream.append({"t": self._times(written), **samples})
+            self._stream.append({"t": self._times(written), **samples}, self._clock.step)
 
     def _harvest(self, fetch: Fetch) -> None:
         for key in self._buffers:
