@@ -3,6 +3,8 @@
 import copy
 import pickle
 import pickletools
+import subprocess
+import sys
 
 import brian2 as b2
 import numpy as np
@@ -77,6 +79,19 @@ def test_names_that_mean_something_else_here_get_an_underscore():
     net = run_both(b2.Network(group, synapses), 2)
     assert net[group.name].name_.tolist() == [2, 2]
     assert net[synapses.name].scale_.min() > 2
+
+
+def test_brian2_calls_only_what_was_not_imported_unused():
+    script = """
+import gc, brian2, neurosim
+taken, forgotten = (brian2.NeuronGroup(1, "v : 1", name=name) for name in ("taken", "forgotten"))
+neurosim.from_brian2([taken])
+del taken, forgotten
+gc.collect()
+"""
+    warnings = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    assert "'forgotten'" in warnings
+    assert "'taken'" not in warnings
 
 
 def test_the_result_is_an_ordinary_network():
@@ -227,7 +242,28 @@ def rates_and_units():
     return sources, b2.SpikeMonitor(sources), b2.NeuronGroup(1, model, method="euler", namespace=values)
 
 
-CORNERS = [nothing, timed_arrays, links, slower_clocks, traces, inactive_objects, rates_and_units]
+def wide_links():
+    """They fill several vectors."""
+    noise = b2.NeuronGroup(1, "dx/dt = cos(t/ms)/ms : 1", method="euler")
+    first, second = (b2.NeuronGroup(n, "dv/dt = (i + x)/tau : 1\nx : 1 (linked)", method="euler") for n in (40, 35))
+    part = first[3:38]
+    first.x, second.x = b2.linked_var(noise, "x"), b2.linked_var(part, "v")
+    return noise, first, second, part
+
+
+def whole_numbers():
+    model = "dv/dt = (2 + i - v)/ms : 1\nk : integer\nm : integer\nx : 1\nodd : boolean"
+    reset = "v = 0; k += 1; m = (m - 7)//2 + (-k) % 3; x = (x - 2.5) % 1.7 + k/2 + int(-2.7*k); odd = not odd"
+    return b2.NeuronGroup(3, model, threshold="v > 1", reset=reset)
+
+
+def refractory_conditions():
+    groups = [firing(refractory=each) for each in ("True", "False", "t - lastspike <= i*ms or v > 3")]
+    return groups, [b2.SpikeMonitor(each) for each in groups]
+
+
+CORNERS = [nothing, timed_arrays, links, wide_links, slower_clocks, traces, inactive_objects, rates_and_units]
+CORNERS += [whole_numbers, refractory_conditions]
 
 
 @pytest.mark.parametrize("objects", CORNERS)
@@ -235,6 +271,32 @@ def test_a_corner_runs_as_in_brian2(objects):
     network = b2.Network(objects())
     run_both(network, 2.5)
     run_both(network, 3)
+
+
+@pytest.mark.parametrize("objects", [links, wide_links, slower_clocks])
+def test_threads_change_no_bit(objects):
+    network = b2.Network(objects())
+    alone, shared = ns.from_brian2(network, threads=1, seed=1), ns.from_brian2(network, threads=3, seed=1)
+    for net in (alone, shared):
+        net.run(3 * OUR_MS)
+    for ours in alone._components:
+        for key in ours._definition.variables:
+            assert np.array_equal(getattr(ours, key), getattr(shared[ours.name], key)), (ours, key)
+
+
+def test_a_recorded_subexpression_that_reads_neurons_can_be_exported():
+    cells, pool = firing("twice = 2*v : 1"), b2.NeuronGroup(1, "dlevel/dt = 1/tau : 1", method="euler")
+    synapses = connected(cells, cells, "w : 1\ndopamine : 1 (linked)", on_pre="w += dopamine", name="synapses")
+    synapses.dopamine = b2.linked_var(pool, "level")
+    monitor = b2.StateMonitor(synapses, ["w", "dopamine"], [0, 5], when="end", name="watch")
+    net = ns.from_brian2(b2.Network(cells, pool, synapses, monitor))
+    further = net.record(net["synapses"], "twice_post", 0.2 * OUR_MS, name="further")
+    exported = ns.to_brian2(net)
+    exported.run(3 * ms)
+    net.run(3 * OUR_MS)
+    assert_same_run(net, [exported["watch"], exported["further"]])
+    assert exported["watch"].dopamine[0, -1] == pytest.approx(3 * ms / tau)
+    assert further.twice_post.max() > 1
 
 
 # Order
@@ -354,6 +416,7 @@ def test_one_message_names_all_that_is_refused():
         b2.NeuronGroup(1, "x = noise(t % tau) : 1", name="looped"): "noise(t % tau)",
         b2.NeuronGroup(1, "x : 1 (linked)\ny = x : 1", name="loose"): "has not been linked",
         firing(dtype=np.float32, name="narrow"): "float32",
+        b2.NeuronGroup(1, "k : integer", threshold="True", reset="k *= 9", dtype={"k": np.int64}, name="wide"): "2**53",
         firing(method="gsl", name="adaptive"): "'gsl'",
         firing(dt=1 * ms, refractory="v > 0", name="slow"): "a dt of its own",
         b2.SpatialNeuron(b2.Soma(30 * b2.um), "Im = 0*amp/meter**2 : amp/meter**2", name="tree"): "SpatialNeuron",

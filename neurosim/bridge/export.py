@@ -21,6 +21,7 @@ from neurosim.engine.operation import Phase
 from neurosim.errors import InputError, concerning
 from neurosim.language.definition import MODULATOR, Block, side_of_pathway
 from neurosim.language.expression import Updates
+from neurosim.language.expression import name as name_of
 from neurosim.language.parser import Statement
 from neurosim.network.component import Component
 from neurosim.network.counterparts import RateRecorder, RepeatingSource
@@ -332,11 +333,22 @@ class Export:
             if isinstance(recorder, StateRecorder):
                 kind, options["band"] = b2.StateMonitor, self._band("samples", recorder, Phase.SAMPLE)
                 members = getattr(recorder.source, "_members", None)
-                options["variables"] = [sheet.declare_subexpression(key) for key in recorder.variables]
                 options["record"] = recorder.indices if members is None else np.array(members)[recorder.indices]
                 options["clock"] = self.assembly.clock(recorder._period)
-                self._refresh(sheet, options["band"], recorder._period)
+                when = options["band"], recorder._period
+                self._refresh(sheet, *when)
+                options["variables"] = [self._recordable(sheet, key, *when) for key in recorder.variables]
             self.assembly.later(partial(self._add_monitor, kind, **options))
+
+    def _recordable(self, sheet: Sheet, key: str, band: Band, period: int) -> str:
+        """Brian2's monitors cannot follow a synapse's subexpression to its neurons, so that is stored first."""
+        formula = sheet.definition.expression(name_of(key))
+        if key in sheet.names or formula.names.isdisjoint(sheet.definition.foreign):
+            return sheet.declare_subexpression(key)
+        dimension = sheet.dimension(key)
+        stored = sheet.declare(sheet._usable(key) if stem(key) == key else self._context.fresh("x"), dimension, None)
+        self.assembly.regularly(sheet, f"{stored} = {sheet.text(formula, dimension, as_number=True)}", band, period)
+        return stored
 
     def _add_monitor(self, kind: Any, source: Sheet, band: Band | None = None, **options: Any) -> None:
         self.assembly.add(kind(source.object, **options, **(self.assembly.slot(band) if band else {})))

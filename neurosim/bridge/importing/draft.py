@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from neurosim.bridge.brian import b2
-from neurosim.bridge.importing.census import Census, Constant, Subexpression, is_clock, syntax_of
+from neurosim.bridge.importing.census import Census
+from neurosim.bridge.importing.runners import Constant, Subexpression, is_clock, syntax_of
 from neurosim.bridge.importing.timed_arrays import as_signal, as_table
 from neurosim.bridge.importing.values import compact, dimension_from, literal, stored_values
 from neurosim.errors import InputError, concerning
@@ -73,6 +74,8 @@ class Draft(ABC):
         kind = np.dtype(variable.dtype).name
         if kind not in _TYPES:
             self.refuse(f"{variable.name} has the dtype {kind}; only {', '.join(_TYPES)} behave alike here")
+        if kind == "int64" and self.census.changes(variable):
+            self.refuse(f"{variable.name} is an int64 that changes; whole numbers are exact only up to 2**53 here")
         listed = ", ".join(flags)
         unit = _TYPES.get(kind) or dimension_from(variable.dim)
         self.lines.append(f"{left} : {unit}" + (f" ({listed})" if listed else ""))

@@ -1,6 +1,7 @@
 """`from_brian2`, and what becomes of each piece of Brian2's work."""
 
 import ast
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from neurosim.bridge.brian import b2
-from neurosim.bridge.importing.census import (
-    Census,
+from neurosim.bridge.importing.census import Census
+from neurosim.bridge.importing.draft import Setting
+from neurosim.bridge.importing.neurons import NeuronDraft
+from neurosim.bridge.importing.ordering import Copy, Task, arrange, with_copies
+from neurosim.bridge.importing.runners import (
     Pathway,
     Resetter,
     StateUpdaters,
@@ -21,9 +25,6 @@ from neurosim.bridge.importing.census import (
     syntax_of,
     whole,
 )
-from neurosim.bridge.importing.draft import Setting
-from neurosim.bridge.importing.neurons import NeuronDraft
-from neurosim.bridge.importing.ordering import Copy, Task, arrange, with_copies
 from neurosim.bridge.importing.synapses import SynapseDraft
 from neurosim.bridge.importing.values import dimension_from, fixed_values
 from neurosim.engine.operation import Phase
@@ -39,6 +40,7 @@ from neurosim.units.quantity import join
 
 Maker = Callable[[], Iterable[Task]]  # called once the groups are built
 _AT_START = ("before_start", "start", "after_start")
+_IMPORTED: set[tuple[str, str]] = set()  # the name of each object, and where it was made
 
 
 def from_brian2(network: Any = None, namespace: Mapping[str, Any] | None = None, **options: Any) -> Network:
@@ -68,7 +70,18 @@ def from_brian2(network: Any = None, namespace: Mapping[str, Any] | None = None,
     census = Census(network, collected, b2.get_local_namespace(level=1) if namespace is None else namespace)
     if not census.objects:
         raise InputError("from_brian2 found no Brian2 objects")
-    return Import(census, Network(join(census.dt, TIME), **options)).finish()
+    net = Import(census, Network(join(census.dt, TIME), **options)).finish()
+    _IMPORTED.update((repr(each.name), each._creation_stack) for each in census.objects)
+    return net
+
+
+def _is_not_about_an_import(record: logging.LogRecord) -> bool:
+    """Brian2 warns when it deletes an object that it has never run, but these have been put to use."""
+    message = record.getMessage()
+    return not any(name in message and message.endswith(origin) for name, origin in _IMPORTED)
+
+
+logging.getLogger("brian2.core.base.unused_brian_object").addFilter(_is_not_about_an_import)
 
 
 class Import:

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from neurosim.bridge.brian import b2
-from neurosim.bridge.importing.census import Census, whole
+from neurosim.bridge.importing.census import Census
 from neurosim.bridge.importing.draft import Draft, Setting
 from neurosim.bridge.importing.methods import Integration, integration_of
+from neurosim.bridge.importing.runners import whole
 from neurosim.bridge.importing.values import compact, dimension_from, stored_values
 from neurosim.engine.spikes import Timetable
 from neurosim.errors import InputError
@@ -20,6 +21,7 @@ from neurosim.units.dimension import DIMENSIONLESS, TIME
 from neurosim.units.quantity import join
 
 _REFRACTORY = ("lastspike", "not_refractory")
+_FIXED_CONDITIONS = {"True": "dt > 0*second", "False": "dt < 0*second"}  # we would read them as bare numbers
 _LONGEST_PERIOD = 2**31 - 1  # steps; Brian2 takes a longer one for none
 
 
@@ -71,9 +73,11 @@ class NeuronDraft(Draft):
             return
         if b2.prefs.legacy.refractory_timing:
             raise InputError("the preference legacy.refractory_timing has no counterpart here")
-        if period == 1:
-            is_text = isinstance(refractory, str)
-            self.firing["refractory"] = self.expression(refractory) if is_text else join(float(refractory), TIME)
+        if period == 1 and isinstance(refractory, str):
+            text = self.expression(refractory)
+            self.firing["refractory"] = _FIXED_CONDITIONS.get(text, text)
+        elif period == 1:
+            self.firing["refractory"] = join(float(refractory), TIME)
         elif isinstance(refractory, str):
             raise InputError(f"with a dt of its own, {group.clock.dt}, its refractory period cannot be an expression")
         else:
@@ -143,9 +147,8 @@ class NeuronDraft(Draft):
         if not 0 < (period := float(group.variables["period"].get_value()[0])) / dt <= _LONGEST_PERIOD:
             sources, steps = sources[steps >= now], steps[steps >= now]
             source = net.spike_source(len(group), sources, join(steps * dt, TIME), name=group.name)
-            source._timetable = Timetable(
-                steps, sources
-            )  # Brian2 keeps the spikes of a step in the order of their times
+            # Brian2 keeps the spikes of a step in the order of their times.
+            source._timetable = Timetable(steps, sources)
             return source
         if not (cycle := self.census.steps_in(period)):
             raise InputError("its period is not a whole number of steps")

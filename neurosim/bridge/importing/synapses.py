@@ -8,18 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neurosim.bridge.brian import b2
-from neurosim.bridge.importing.census import (
-    Census,
-    Constant,
-    Pathway,
-    Subexpression,
-    code_of,
-    identifiers_behind,
-    is_clock,
-)
+from neurosim.bridge.importing.census import Census
 from neurosim.bridge.importing.draft import Draft, Setting
 from neurosim.bridge.importing.methods import Integration, Unsupported, integration_of
 from neurosim.bridge.importing.neurons import NeuronDraft, linked_indices
+from neurosim.bridge.importing.runners import Constant, Pathway, Subexpression, code_of, identifiers_behind, is_clock
 from neurosim.bridge.importing.values import compact, stored_values
 from neurosim.bridge.methods import with_times
 from neurosim.compiler.work import side_of, stem

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from neurosim.bridge.brian import b2
-from neurosim.bridge.importing.census import Census, Constant, Subexpression, is_clock, syntax_of
+from neurosim.bridge.importing.census import Census
+from neurosim.bridge.importing.runners import Constant, Subexpression, is_clock, syntax_of
 from neurosim.errors import InputError
 from neurosim.language.evaluate import evaluate
 from neurosim.language.functions import RANDOM
