@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neurosim.compiler.work import Work
-from neurosim.engine.column import Column
+from neurosim.engine.column import Column, Index
 from neurosim.engine.operation import Operation
 from neurosim.engine.scope import Scope
 from neurosim.errors import InputError, concerning, unknown
@@ -55,7 +56,7 @@ class Routine:
         if not work.targets or not len(self.group):
             return
         in_order = work.writes.keys() & individual  # the last synapse to write a neuron's variable wins
-        scope = self._extended(self.group._user_scope() if in_order else self.group._scope())
+        scope = self._extended(_in_ranges(self.group._user_scope(), work) if in_order else self.group._scope())
         for key, (side, term) in self.sums.items():
             neurons = owner._ends[side]._owner
             sums = {key: Column.scratch(len(neurons))}
@@ -67,6 +68,27 @@ class Routine:
 
     def _doing(self, scope: Scope, work: Work) -> Iterator[Operation]:
         yield scope.operation(work, period=self.period)
+
+
+def _in_ranges(scope: Scope, work: Work) -> Scope:
+    """If the synapses only set their targets, and those are a range, they are as independent as neurons."""
+    columns, places = scope.columns(work.names), scope.places(work.names)
+    index = {side: _as_range(scope.index(side)) for side in ("pre", "post")}
+    sets_targets = not work.increments and all(places[key].side == "post" for key in work.writes)
+    if not (sets_targets and isinstance(index["post"], range) and len({*columns.values()}) == len(columns)):
+        return scope
+
+    def resolve(key: str) -> tuple[Column, str | None]:
+        column, side = scope.resolve(key)
+        return column, None if side == "pre" and column.size == 1 and not column.timing else side
+
+    return replace(scope, resolve=resolve, index=lambda side: index.get(side, scope.index(side)), of_synapses=False)
+
+
+def _as_range(index: Index) -> Index:
+    if isinstance(index, np.ndarray) and np.all(np.diff(index.astype(np.intp)) == 1):
+        return range(int(index[0]), int(index[-1]) + 1)
+    return index
 
 
 class Normalization(Routine):
