@@ -2,6 +2,7 @@
 
 Both sides see the same standardized samples equally often, in batches of one size, and are scored on the same held-out
 samples. Each time is the best of three whole calls, after one that fills the kernel cache.
+In the rows marked "defaults", both sides solve for the optimum instead.
 """
 
 import timeit
@@ -11,7 +12,8 @@ from functools import partial
 import numpy as np
 from sklearn import datasets, linear_model, naive_bayes, neural_network
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
 from threadpoolctl import threadpool_limits
 
 import neurosim as ns
@@ -51,11 +53,12 @@ def one_layer():
         theirs = {"max_iter": passes, "tol": None, "random_state": 1}
         X, y = datasets.make_regression(samples, features, noise=30, random_state=1)
         fits("Delta rule", ns.learn.DeltaRule(**ours), linear_model.SGDRegressor(eta0=0.002, **theirs), X, y)
+        fits("Least squares, defaults", ns.learn.DeltaRule(), linear_model.LinearRegression(), X, y)
         X, y = classes(samples, features, count)
         fits(f"Perceptron, {count} classes", ns.learn.Perceptron(**ours), linear_model.Perceptron(**theirs), X, y)
         logistic = ns.learn.LogisticRegression(**ours)
         fits(f"Logistic against SGD, {count} classes", logistic, linear_model.SGDClassifier("log_loss", **theirs), X, y)
-        peer = linear_model.LogisticRegression()
+        peer = make_pipeline(StandardScaler(), linear_model.LogisticRegression())
         fits(f"Logistic against L-BFGS, {count} classes, defaults", ns.learn.LogisticRegression(), peer, X, y)
 
 

@@ -3,11 +3,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+import quantities as pq
 from scipy import special, stats
 from sklearn import linear_model
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -25,6 +26,7 @@ CLASSIFIERS = [
     PoissonDecoder(),
 ]
 REGRESSORS = [learn.DeltaRule(presentations=5000), learn.BackpropRegressor([16], presentations=20_000)]
+SOLVED = [learn.DeltaRule(), learn.LogisticRegression()]
 TEXTBOOK = {"eta": 0.05, "anneal": 1, "standardize": False, "shuffle": False, "presentations": 600}
 COINS = [[1, 0], [0.5, 0.5], [0, 1]]
 
@@ -44,7 +46,7 @@ def clusters(rng, classes, count=200):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("learner", [*CLASSIFIERS, *REGRESSORS, PopulationVector()], ids=name)
+@pytest.mark.parametrize("learner", [*CLASSIFIERS, *REGRESSORS, *SOLVED, PopulationVector()], ids=name)
 def test_scikit_learn_s_checks(learner):
     results = check_estimator(learner, on_fail=None)
     failures = [(each["check_name"], str(each["exception"])) for each in results if each["status"] == "failed"]
@@ -96,7 +98,7 @@ def test_the_sigmoid_perceptron_descends_the_squared_error_and_records_its_path(
 def test_the_delta_rule_reaches_least_squares_in_any_units(rng, fit_intercept):
     x, units = rng.standard_normal((300, 4)) + 1, np.array([1e-3, 1, 10, 1e4])
     X, y = x * units, 100 * (x @ rng.standard_normal((4, 2)) + rng.standard_normal((300, 2)) + 3)
-    ours = learn.DeltaRule(fit_intercept=fit_intercept, random_state=rng).fit(X, y)
+    ours = learn.DeltaRule(presentations=100_000, fit_intercept=fit_intercept, random_state=rng).fit(X, y)
     theirs = linear_model.LinearRegression(fit_intercept=fit_intercept).fit(x, y)
     assert ours.coef_ * units == pytest.approx(theirs.coef_, abs=0.5)
     assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1)
@@ -115,15 +117,55 @@ def test_logistic_regression_reaches_scikit_learn_s_optimum(rng, classes, C):
     X, y = clusters(rng, classes)
     X = 5 + X * np.geomspace(0.01, 100, 17)
     theirs = make_pipeline(StandardScaler(), linear_model.LogisticRegression(C=C, tol=1e-8, max_iter=999)).fit(X, y)
-    ours = learn.LogisticRegression(C, random_state=rng).fit(X, y)
+    ours = learn.LogisticRegression(C, presentations=100_000, random_state=rng).fit(X, y)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=0.02)
 
 
-def test_a_rule_that_has_not_settled_says_so(rng):
-    x, detail = rng.standard_normal((2, 200))
-    for learner, y in (learn.DeltaRule(), detail), (learn.LogisticRegression(np.inf), detail > 0):
-        with pytest.warns(ConvergenceWarning, match="collinear"):
-            learner.fit(np.column_stack([x, x + 4e-3 * detail]), y)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("gap", [4e-3, 1e-6])
+def test_a_plain_fit_finds_what_only_the_difference_of_two_features_holds(rng, gap, standardize):
+    x, detail, noise = rng.standard_normal((3, 300))
+    X, apart = np.column_stack([x + 50, x + gap * detail, np.full(300, 0.1), 3 * x]), np.column_stack([x, detail])
+    y = detail + noise
+    ours, theirs = learn.DeltaRule(standardize=standardize), linear_model.LinearRegression()
+    assert ours.fit(X, y).predict(X) == pytest.approx(theirs.fit(apart, y).predict(apart), abs=1e-5)
+    ours, labels = learn.LogisticRegression(np.inf, standardize=standardize), np.digitize(y, [-1, 1])
+    theirs = linear_model.LogisticRegression(C=1e12, tol=1e-9).fit(apart, labels)
+    assert ours.fit(X, labels).predict_proba(X) == pytest.approx(theirs.predict_proba(apart), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("C", "standardize"), [(0.01, True), (1, True), (1e6, True), (1, False)])
+def test_a_plain_logistic_fit_ends_where_newton_s_method_does(rng, C, standardize):
+    x, detail, noise = rng.standard_normal((3, 500))
+    X, y = np.column_stack([x, x + 4e-3 * detail]) * [300, 1] + 20, np.where(x + detail + noise > 2, "rare", "usual")
+    seen = StandardScaler().fit_transform(X) if standardize else X - X.mean(axis=0)
+    theirs = linear_model.LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10).fit(seen, y)
+    ours = learn.LogisticRegression(C, standardize=standardize).fit(X, y)
+    assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(seen), abs=0.01)
+
+
+def test_with_more_features_than_samples_the_rule_and_the_plain_fit_find_the_shortest_weights(rng):
+    X, y = rng.standard_normal((10, 60)), rng.standard_normal(10)
+    for options in {}, {"record_every": 50_000}:
+        learner = learn.DeltaRule(fit_intercept=False, standardize=False, **options).fit(X, y)
+        assert learner.coef_ == pytest.approx(np.linalg.pinv(X) @ y)
+    assert learner.path_samples_.tolist() == [0, 50_000]
+
+
+@pytest.mark.parametrize("learner", [learn.DeltaRule(), REGRESSORS[1]], ids=name)
+def test_partial_fit_goes_on_from_the_function_that_fit_learned(rng, learner):
+    X = rng.standard_normal((100, 2))
+    before = (learner := clone(learner)).fit(X, X[:, 0]).predict(X)
+    learner.set_params(eta=1e-12).partial_fit(X + 5, X[:, 0] + 9)
+    assert learner.predict(X) == pytest.approx(before, abs=1e-6)
+
+
+def test_features_in_any_unit_mean_the_same(rng):
+    X = rng.random((20, 2))
+    learner = learn.DeltaRule().fit(X * pq.kHz, X[:, 0])
+    assert learner.predict(1000 * X * Hz) == pytest.approx(X[:, 0])
 
 
 def test_divergence_is_reported_and_changes_nothing(rng):
@@ -208,6 +250,27 @@ def test_the_poisson_decoder_s_posterior_is_that_of_scipy_s_probabilities(rng):
         assert (decoder.predict(counts) == stimuli[joint.argmax(axis=1)]).all()
 
 
+def test_cells_that_hardly_fire_do_not_count_against_a_rare_stimulus(rng):
+    stimuli, tuning = np.repeat([0, 1], [500, 5]), np.hstack([[[20, 2], [2, 20]], np.full((2, 1000), 1e-4)])
+    decoder = PoissonDecoder().fit(rng.poisson(tuning[stimuli]), stimuli)
+    assert decoder.score(rng.poisson(tuning, (100, 2, 1002)).reshape(200, -1), [0, 1] * 100) > 0.95
+
+
+def test_a_prior_with_names_is_read_by_them():
+    stimuli = pd.Series(["up", "up", "up", "down"])
+    for prior in stimuli.value_counts(normalize=True), {"up": 0.75, "down": 0.25}:
+        decoder = PoissonDecoder(prior, smoothing=0).fit(np.ones((4, 1)), stimuli)
+        assert decoder.predict_proba([[1]])[0] == pytest.approx([0.25, 0.75])
+
+
+@pytest.mark.parametrize(("count", "message"), [(-1, "Negative"), (np.nan, "NaN"), (np.inf, "inf"), (1e31, "beyond")])
+def test_what_is_no_count_is_not_decoded(count, message):
+    decoder = PoissonDecoder().fit(np.eye(2), [0, 1])
+    assert decoder.predict(np.array([[-0.0, 3]])) == [1]
+    with pytest.raises(ns.InputError, match=message):
+        decoder.predict(np.array([[count, 3]]))
+
+
 def test_the_poisson_decoder_measures_tuning_and_priors():
     counts, stimuli = [[4, 0], [0, 3], [2, 0], [3, 0]], ["up", "down", "up", "up"]
     decoder = PoissonDecoder("empirical", smoothing=0).fit(counts, stimuli)
@@ -247,6 +310,7 @@ def test_the_population_vector_is_exact_for_even_cosine_tuning(rng, period):
         (lambda: Bayes([stats.poisson([2, 3])]).fit([1, 2]), "several probabilities"),
         (lambda: Bayes([stats.poisson(2)]).fit([1.5]), "rules out"),
         (lambda: PoissonDecoder([0.5, 0.6]).fit(np.eye(2), [0, 1]), "the prior must sum to 1, not to 1.1"),
+        (lambda: PoissonDecoder({0: 0.5, 2: 0.5}).fit(np.eye(2), [0, 1]), "the prior names"),
         (lambda: PoissonDecoder().fit(np.eye(2) * Hz, [0, 1]), "no unit"),
         (lambda: PoissonDecoder.from_tuning([0, 1], np.eye(2), 1 * ms), "rates"),
         (lambda: PoissonDecoder.from_tuning([0, 1, 2], np.eye(2) * Hz, 1 * ms), "one row for each stimulus"),

@@ -96,7 +96,7 @@ class _Backprop(Supervised):
             raise InputError("the samples in X must all have one shape") from None
         if len(shape) < 2:
             return X, None
-        wanted = self._given_shape() if fresh else self._shape
+        wanted = self._given_shape() if fresh else getattr(self, "_shape", ())
         if wanted and shape != wanted:
             raise InputError(f"each sample must be flat or have the shape {wanted}, not {shape}")
         return np.reshape(X, (len(X), math.prod(shape))), shape
@@ -174,7 +174,7 @@ class BackpropRegressor(_Backprop, SupervisedRegressor):
         targets = super()._targets(y, samples, fresh, classes)
         if fresh:
             self._target_moments = Moments(self._outputs)
-        if self.standardize:
+        if self.standardize and not self._scale_is_final:
             self._target_moments = self._target_moments.including(targets)
         return self._target_moments.standardized(targets)
 

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neurosim.errors import InputError
 from neurosim.network.arguments import whole_number
+from neurosim.units.quantity import split
 
 LARGEST_VALUE = 1e30
 
@@ -16,21 +17,45 @@ class _NotNumbers(InputError, TypeError):
     """scikit-learn's conventions ask for a TypeError here."""
 
 
-def samples_for(learner: Any, X: Any, *, reset: bool = False, least: int = 1) -> np.ndarray:
+def samples_for(learner: Any, X: Any, *, reset: bool = False, least: int = 1, signed: bool = True) -> np.ndarray:
     """Rows of finite floats. Without `reset`, they must have the features that the learner was fitted to."""
-    if not reset:
-        check_is_fitted(learner, getattr(learner, "_fitted_by", "components_"))
-    try:
-        X = validate_data(learner, X, reset=reset, dtype=np.float64, order="C", ensure_min_samples=least)
-    except ValueError as error:
-        raise InputError(str(error).partition(f"\n{type(learner).__name__} does not accept")[0]) from None
-    except TypeError as error:
-        raise _NotNumbers(f"X must be a dense table of numbers: {error}") from None
-    if max(X.max(), -X.min()) > LARGEST_VALUE:
-        raise InputError(f"X has values beyond {LARGEST_VALUE:g}, whose products would overflow")
+    if not reset and not hasattr(learner, fitted_by := getattr(learner, "_fitted_by", "components_")):
+        check_is_fitted(learner, fitted_by)
+    if hasattr(X, "dimensionality"):  # Neo's quantities are not in SI, and scikit-learn would only drop their unit
+        X = split(X)[0]
+    if not reset and _is_plain(learner, X, least):
+        X = np.ascontiguousarray(X, np.float64)
+    else:
+        try:
+            options = {"dtype": np.float64, "order": "C", "ensure_min_samples": least, "ensure_all_finite": False}
+            X = validate_data(learner, X, reset=reset, **options)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        except TypeError as error:
+            raise _NotNumbers(f"X must be a dense table of numbers: {error}") from None
+    _check_values(X, signed)
     for key in [key for key in vars(learner) if reset and key.endswith("_") and not key.endswith("_in_")]:
         delattr(learner, key)  # what was fitted before must not be mixed with a fit that fails
     return X
+
+
+def _is_plain(learner: Any, X: Any, least: int) -> bool:
+    """Whether X can skip scikit-learn's checks, which take longer than a small prediction."""
+    is_table = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.shape[1:] == (learner.n_features_in_,)
+    return is_table and len(X) >= least and not hasattr(learner, "feature_names_in_")
+
+
+def _check_values(X: np.ndarray, signed: bool) -> None:
+    # As bits, NaN and negative numbers lie above all others, so one pass clears a table of counts.
+    if not signed and X.view(np.uint64).max() <= np.float64(LARGEST_VALUE).view(np.uint64):
+        return
+    lowest, highest = X.min(), X.max()
+    if not np.isfinite([lowest, highest]).all():
+        raise InputError(f"Input X contains {'NaN' if np.isnan(lowest) else 'infinity'}.")
+    if max(highest, -lowest) > LARGEST_VALUE:
+        raise InputError(f"X has values beyond {LARGEST_VALUE:g}, whose products would overflow")
+    if lowest < 0 and not signed:
+        raise InputError("Negative values in data, which must be counts of spikes")
 
 
 def rounding_variance(mean: np.ndarray) -> float:

@@ -17,10 +17,12 @@ class PoissonDecoder(Classifier, BaseEstimator):
     """The most probable of a set of stimuli, if cells fire as independent Poisson processes.
 
     Args:
-        prior: A probability for each of `classes_`, or "empirical" for their shares in the training trials; which
-            makes this the MAP decoder. By default all are alike, which makes it maximum likelihood.
-        smoothing: Spikes that `fit` adds to each cell's total for each stimulus. Without them, a cell that
-            happened to be silent would rule that stimulus out with its first spike.
+        prior: A probability for each of `classes_`, as a list in their order or by name in a dict or Series; or
+            "empirical" for their shares in the training trials. By default all are alike, which makes this the
+            maximum likelihood decoder and not the MAP one.
+        smoothing: Spikes that `fit` adds to each cell's total for each stimulus, with the time that they take at the
+            cell's mean rate. Without them, a cell that happened to be silent would rule that stimulus out with its
+            first spike.
 
     Attributes:
         classes_: The stimuli.
@@ -61,7 +63,9 @@ class PoissonDecoder(Classifier, BaseEstimator):
             totals = sparse.csr_array((np.ones(len(X)), (shown, np.arange(len(X))))) @ X
             self._trials = np.bincount(shown)
             smoothing = 0 if np.array_equal(self.smoothing, 0) else positive(self.smoothing, "smoothing")
-            self.mean_counts_ = (totals + smoothing) / self._trials[:, None]
+            # Spikes added without their time would raise the rates of rare stimuli most, and so count against those.
+            added_trials = smoothing and smoothing * len(X) / (totals.sum(axis=0) + smoothing)
+            self.mean_counts_ = (totals + smoothing) / (self._trials[:, None] + added_trials)
             self._log_prior()
         return self
 
@@ -79,13 +83,15 @@ class PoissonDecoder(Classifier, BaseEstimator):
     def _counts(self, X: Any, reset: bool = False) -> np.ndarray:
         if hasattr(X, "dimensionality") and split(X)[1]:
             raise InputError("X must hold counts, which have no unit. Multiply rates by the length of a trial")
-        X = samples_for(self, X, reset=reset)
-        if X.min() < 0:
-            raise InputError("Negative values in data, which must be counts or rates of spikes")
-        return X
+        return samples_for(self, X, reset=reset, signed=False)
 
     def _log_prior(self) -> np.ndarray:
-        prior = self._trials / self._trials.sum() if np.array_equal(self.prior, "empirical") else self.prior
+        is_empirical = isinstance(self.prior, str) and self.prior == "empirical"
+        prior = self._trials / self._trials.sum() if is_empirical else self.prior
+        if hasattr(prior, "keys"):
+            if set(prior.keys()) != set(stimuli := self.classes_.tolist()):
+                raise InputError(f"the prior names {list(prior.keys())!s:.80}, but the stimuli are {stimuli!s:.80}")
+            prior = [prior[stimulus] for stimulus in stimuli]
         return log_probabilities(prior, "the prior", len(self.classes_), "stimulus")
 
     def _log_joint(self, X: Any) -> np.ndarray:

@@ -1,23 +1,20 @@
 """One layer under a teacher: the delta rule, perceptrons and logistic regression."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
-from sklearn.exceptions import ConvergenceWarning
 
 from neurosim.engine.linking import link
 from neurosim.errors import SimulationError
-from neurosim.learn.checks import positive, rounding_variance
+from neurosim.learn.checks import positive
+from neurosim.learn.optimum import least_cross_entropy, least_squares
 from neurosim.learn.supervised import SoftmaxClassifier, Step, Supervised, SupervisedClassifier, SupervisedRegressor
 from neurosim.learn.taught import LINEAR, LOGISTIC, SIGMOID, THRESHOLD, TaughtUnits
 from neurosim.network.arguments import MAX_STEP, whole_number
 
 _LARGEST_WEIGHT = 1e100
-_UNSETTLED = 0.01  # of the loss of a learner that ignores its inputs
-_PROBE = {"maxfun": 20, "gtol": 0, "ftol": 0}
+_USUAL_ANNEAL = 0.001
 
 
 class _OneLayer(Supervised):
@@ -29,7 +26,7 @@ class _OneLayer(Supervised):
         *,
         eta: float | None = None,
         presentations: int | None = None,
-        anneal: float = 0.001,
+        anneal: float = _USUAL_ANNEAL,
         fit_intercept: bool = True,
         standardize: bool = True,
         shuffle: bool = True,
@@ -77,31 +74,26 @@ class _OneLayer(Supervised):
                 )
 
         lessons(step, 1)
-        self._weights = units.weights.copy()
-        self.coef_, self.intercept_ = self._unscaled(self._weights)
+        self._keep(units.weights.copy())
         if units.every:
             self._path += ((marks, *self._unscaled(units.path)),)
 
-    def _check_settled(self, X: np.ndarray, targets: np.ndarray) -> None:
-        """These two losses are convex, so a few steps of L-BFGS show whether much is left to gain."""
-        if self._KIND not in (LINEAR, LOGISTIC):
-            return
+    def _solve(self, X: np.ndarray, targets: np.ndarray) -> bool:
+        steps = self.eta, self.presentations, self.record_every
+        is_steered = any(each is not None for each in steps) or self.anneal != _USUAL_ANNEAL or not self.shuffle
+        if is_steered or (weights := self._optimum(X, targets)) is None:
+            return False
+        self._rows, self._squares = len(X), float(np.vdot(X, X)) + len(X) * self._centres
+        self._keep(weights)
+        return True
 
-        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            weights, biases = np.hsplit(flat.reshape(self._weights.shape), [-1])
-            loss, errors = _loss(self._KIND, X @ weights.T + biases.T, targets)
-            slopes = errors.T @ X / len(X) - self._decay() * weights, errors.mean(axis=0)[:, None] * self._centres
-            return (loss + self._decay() * np.sum(weights**2) / 2) / blind, -np.hstack(slopes).ravel() / blind
+    def _optimum(self, X: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
+        """The weights that the rule approaches, if its loss is convex."""
+        return None
 
-        blind = np.log(max(self._outputs, 2)) if self._KIND == LOGISTIC else targets.var(axis=0).sum() / 2
-        if blind <= rounding_variance(targets[0]):
-            return
-        reached = objective(self._weights.ravel())[0]
-        if reached > _UNSETTLED:
-            best = optimize.minimize(objective, self._weights.ravel(), jac=True, method="L-BFGS-B", options=_PROBE).fun
-            if reached - best > _UNSETTLED:
-                cure = "Nearly collinear features slow it down: whiten them, or raise presentations"
-                warnings.warn(f"{type(self).__name__} has not settled. {cure}", ConvergenceWarning, stacklevel=3)
+    def _keep(self, weights: np.ndarray) -> None:
+        self._weights = weights
+        self.coef_, self.intercept_ = self._unscaled(weights)
 
     def _unscaled(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients and intercepts for the features as the user gave them."""
@@ -121,16 +113,11 @@ class _OneLayer(Supervised):
     intercept_path_ = property(lambda self: self._recorded(2), doc="`intercept_` at each, shaped (records, units).")
 
 
-def _loss(kind: int, drives: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-    """Its mean, and the units' errors."""
-    if kind == LINEAR:
-        return np.sum((targets - drives) ** 2) / (2 * len(drives)), targets - drives
-    totals = np.logaddexp(0, drives) if drives.shape[1] == 1 else special.logsumexp(drives, axis=1, keepdims=True)
-    return (totals.sum() - np.vdot(targets, drives)) / len(drives), targets - np.exp(drives - totals)
-
-
 class DeltaRule(_OneLayer, SupervisedRegressor):
-    """Linear regression by Widrow and Hoff's rule, whose error is the target less the output. It nears least squares.
+    """Linear regression by Widrow and Hoff's rule, whose error is the target less the output.
+
+    The rule approaches least squares, but slowly where features are nearly collinear. So `fit` goes there at once,
+    unless `eta`, `presentations`, `anneal`, `shuffle` or `record_every` is changed. `partial_fit` always takes steps.
 
     Args:
         eta: The first learning rate. By default it suits the size of the inputs, and no step can overshoot.
@@ -147,8 +134,11 @@ class DeltaRule(_OneLayer, SupervisedRegressor):
 
     _KIND, _USUAL_STEP = LINEAR, 0.5
 
-    def _teach(self, X: np.ndarray, targets: np.ndarray, total: int, lessons: Callable[[Step, int], None]) -> None:
-        super()._teach(X, targets, total, lessons)
+    def _optimum(self, X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return least_squares(X, targets, self._centres)
+
+    def _keep(self, weights: np.ndarray) -> None:
+        super()._keep(weights)
         if not self._target_shape:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
 
@@ -156,7 +146,8 @@ class DeltaRule(_OneLayer, SupervisedRegressor):
 class Perceptron(_OneLayer, SupervisedClassifier):
     """Rosenblatt's threshold units, each for one class against the rest. They learn only from their mistakes.
 
-    If a plane parts the classes, the mistakes end. The arguments and attributes are those of `DeltaRule`.
+    If a plane parts the classes, the mistakes end. The arguments and attributes are those of `DeltaRule`, but `fit`
+    always takes steps.
     """
 
     _KIND, _USUAL_STEP = THRESHOLD, 1.0
@@ -165,7 +156,7 @@ class Perceptron(_OneLayer, SupervisedClassifier):
 class SigmoidPerceptron(_OneLayer, SupervisedClassifier):
     """Sigmoid units, each for one class against the rest, that descend the squared error of their outputs.
 
-    The output is `expit(decision_function(X))`. The arguments and attributes are those of `DeltaRule`.
+    The output is `expit(decision_function(X))`. All else is as for `Perceptron`.
     """
 
     _KIND, _USUAL_STEP = SIGMOID, 8.0
@@ -186,7 +177,7 @@ class LogisticRegression(_OneLayer, SoftmaxClassifier):
         *,
         eta: float | None = None,
         presentations: int | None = None,
-        anneal: float = 0.001,
+        anneal: float = _USUAL_ANNEAL,
         fit_intercept: bool = True,
         standardize: bool = True,
         shuffle: bool = True,
@@ -197,5 +188,11 @@ class LogisticRegression(_OneLayer, SoftmaxClassifier):
         self.fit_intercept, self.standardize, self.shuffle = fit_intercept, standardize, shuffle
         self.record_every, self.random_state = record_every, random_state
 
+    def _checked_c(self) -> float:
+        return np.inf if np.array_equal(self.C, np.inf) else positive(self.C, "C")
+
     def _decay(self) -> float:
-        return 0.0 if np.array_equal(self.C, np.inf) else 1 / (positive(self.C, "C") * self._rows)
+        return 1 / (self._checked_c() * self._rows)
+
+    def _optimum(self, X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return least_cross_entropy(X, targets, self._centres, self._checked_c(), bool(self.standardize))

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from neurosim.errors import InputError, concerning
 from neurosim.learn.checks import generator, positive, samples_for
@@ -21,9 +20,8 @@ from neurosim.progress import Progress
 _PAUSE_EVERY = 0.05  # seconds between two looks at Ctrl-C
 _LONGEST_ORDER = 2**16
 
-Step = Callable[
-    [np.ndarray, int, float], None
-]  # shows these rows, in this stage, at this share of the first learning rate
+# Shows these rows, in this stage, at this share of the first learning rate.
+Step = Callable[[np.ndarray, int, float], None]
 
 
 class Moments:
@@ -66,6 +64,7 @@ class Supervised(BaseEstimator, ABC):
     _fitted_by = "n_samples_seen_"
     _moments: Moments
     _outputs: int
+    _scale_is_final: bool
 
     @abstractmethod
     def _targets(self, y: Any, samples: int, fresh: bool, classes: Any) -> np.ndarray:
@@ -87,8 +86,9 @@ class Supervised(BaseEstimator, ABC):
     def _centres(self) -> bool:
         return True
 
-    def _check_settled(self, X: np.ndarray, targets: np.ndarray) -> None:
-        """Warn if the usual number of samples was too few, where that can be told."""
+    def _solve(self, X: np.ndarray, targets: np.ndarray) -> bool:
+        """Go straight to where learning ends, if that is known and nobody asked for the steps; and tell whether."""
+        return False
 
     def _flat(self, X: Any, fresh: bool = False) -> tuple[Any, tuple[int, ...] | None]:
         """X as a table; and the shape that each sample had, if it was none."""
@@ -101,10 +101,12 @@ class Supervised(BaseEstimator, ABC):
             X, targets = self._prepared(X, y, rng, None)
             total = max(100_000, 20 * len(X)) if self.presentations is None else self.presentations
             total, anneal = whole_number(total, "presentations", most=MAX_STEP), positive(self.anneal, "anneal", 1)
-            passes = orders(len(X), rng if self.shuffle else None)
-            self._learn(X, targets, passes, total, anneal ** np.linspace(0, 1, STAGES))
-            if self.presentations is None:
-                self._check_settled(X, targets)
+            if self._solve(X, targets):
+                self.n_samples_seen_, self._annealed = len(X), anneal
+            else:
+                passes = orders(len(X), rng if self.shuffle else None)
+                self._learn(X, targets, passes, total, anneal ** np.linspace(0, 1, STAGES))
+            self._scale_is_final = True  # a new scale would change the meaning of the weights that were learned
         return self
 
     def _partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -118,11 +120,13 @@ class Supervised(BaseEstimator, ABC):
         """Standardized samples, and their targets. With `rng`, learning starts afresh."""
         X, shape = self._flat(X, fresh=rng is not None)
         X = samples_for(self, X, reset=rng is not None)
+        if rng is not None:
+            self._scale_is_final = False
         targets = self._targets(y, len(X), rng is not None, classes)
         if rng is not None:
             self._moments = Moments(self._begin(shape or X.shape[1:], rng), self._centres)
             self.n_samples_seen_, self._annealed = 0, 1.0
-        if self.standardize:
+        if self.standardize and not self._scale_is_final:
             self._moments = self._moments.including(X.reshape(-1, len(self._moments.scale)))
         return self._moments.standardized(X), targets
 
@@ -146,7 +150,6 @@ class Supervised(BaseEstimator, ABC):
         self.n_samples_seen_, self._annealed = self.n_samples_seen_ + total, float(shares[-1])
 
     def _scores(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
         with concerning(type(self).__name__):
             return self._respond(samples_for(self, self._flat(X)[0]))
 
