@@ -83,10 +83,15 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
     means, ours = {name: each.mean(axis=0) for name, each in scores.items()}, "our own criterion"
     checks = [
         ns.Check.at_least(f"network's return after {EPISODES[-1]} episodes", means["network"][-1], 0.95, ours),
-        ns.Check.at_least("its gain since the first episode", means["network"][-1] - means["network"][0], 0.1, ours),
         ns.Check.at_most("the best return of any apprentice", max(map(np.max, scores.values())), 1 + 1e-9, "Bellman"),
-        ns.Check.at_most("control: return with shuffled actions", means[CONTROL][-1], 0.4, ours),
     ]
+    # A few apprentices can be lucky; and if the goal is worth little, keeping off the cliff is all that counts.
+    if p.apprentices >= 5 and expert_return > 2 * abs(random_return):
+        lost = (1 - means["network"][-1]) / (1 - means["network"][0])
+        checks += [
+            ns.Check.at_most("its shortfall, as a share of that after one episode", lost, 0.5, ours),
+            ns.Check.at_most("control: return with shuffled actions", means[CONTROL][-1], 0.4, ours),
+        ]
     results = {"expert's return": expert_return, "random walk's return": random_return}
     results |= {f"scaled return, {name}": each[-1] for name, each in means.items()}
     return ns.Outcome(results, checks, data | {"scores": scores})

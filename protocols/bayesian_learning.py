@@ -20,7 +20,7 @@ METHODS = {"full": "Full prediction", "map": "MAP", "ml": "Maximum likelihood"}
 
 class Parameters(NamedTuple):
     sweets: int = 12  # from each bag; at least 10
-    bags: int = 100_000
+    bags: int = 100_000  # at least 2,000
 
 
 def learner(method: str = "full", **options: Any) -> Any:
@@ -36,8 +36,8 @@ def forecasts(method: str, most: int) -> np.ndarray:
 
 
 def run(p: Parameters, seed: int) -> ns.Outcome:
-    if not 10 <= p.sweets <= 100 or p.bags < 2:
-        raise ns.InputError("give from 10 to 100 sweets, and at least two bags")
+    if not 10 <= p.sweets <= 100 or p.bags < 2000:
+        raise ns.InputError("give from 10 to 100 sweets, and at least 2,000 bags, to tell the predictions apart")
     rng, tables = np.random.default_rng(seed), {method: forecasts(method, p.sweets) for method in METHODS}
     is_lime = rng.random((p.bags, p.sweets + 1)) < rng.choice(SHARES, (p.bags, 1), p=PRIOR)
     history = np.arange(p.sweets + 1), is_lime.cumsum(axis=1) - is_lime

@@ -4,6 +4,7 @@ Rosenblatt 1958, Psychol Rev 65:386; Widrow & Hoff 1960; Cover 1965, IEEE Trans 
 functions are judged on their four cases, since the question is what a unit can represent. For capacity, random points
 are split into two classes, and a linear program decides whether a plane through the origin parts them. The perceptron
 then looks for that plane. It has limited time, and so misses some of those that leave almost no margin.
+Its success is checked given 1,000 presentations for each input, and 50 separable sets well below the capacity.
 """
 
 from typing import Any, NamedTuple
@@ -39,7 +40,10 @@ def logic(rng: np.random.Generator) -> tuple[dict[str, float], dict[str, np.ndar
 
 
 def delta_rule(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The samples seen, and the weights' distance from least squares as a share of its length."""
+    """The samples seen, and the weights' distance from least squares as a share of its length.
+
+    A plain `fit` would solve for the weights. With these arguments, the rule takes every step itself.
+    """
     x = rng.standard_normal((200, 5)) + 0.5 * rng.standard_normal((200, 1)) + 1
     y = x @ [2, -1, 0.5, 0, 1] + 3 + rng.standard_normal(200)
     best = np.linalg.lstsq(np.column_stack([x, np.ones(200)]), y)[0]
@@ -82,8 +86,10 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
         ns.Check.at_most("delta rule: distance from least squares", distance[-1], 0.002, "NumPy's lstsq; our bound"),
         ns.Check.at_least("separable sets against Cover's formula: least p-value", min(tails), 1e-5, "Cover 1965"),
         ns.Check.close("sets parted by the perceptron but not by the program", np.sum(found & ~separable), 0, "logic"),
-        ns.Check.at_least("share of separable sets that it parts", found.sum() / separable.sum(), 0.9, "our criterion"),
     ]
+    if p.presentations >= 1000 * p.inputs and (roomy := separable[:, LOADS <= 1.5]).sum() >= 50:
+        name, share = "share of separable sets that it parts, up to 1.5 points an input", found[:, LOADS <= 1.5].sum()
+        checks.append(ns.Check.at_least(name, share / roomy.sum(), 0.9, "our criterion"))
     results = {f"share right, {name}": share for name, share in right.items()}
     results |= {"distance from least squares": distance[-1], "separable at two points for each input": shares[4]}
     data = {"decisions": decisions, "right": right, "seen": seen, "distance": distance, "inputs": p.inputs}
