@@ -8,6 +8,7 @@ the sum of the STDP window over all pairs of spikes.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -25,8 +26,10 @@ class Parameters(NamedTuple):
     current: str = ""  # a file with a column for each postsynaptic neuron
     pre_current: str = ""  # likewise, for a rule that reads its presynaptic neurons
     reward: str = ""  # a file of times, for a rule with a modulator
-    spike_unit: Any = None  # these two are as for ns.data.read_spikes
-    spike_columns: Any = None
+    spike_unit: Any = None  # these four are as for ns.data.read_spikes
+    pre_columns: Any = None
+    post_columns: Any = None
+    reward_columns: Any = None
     current_unit: Any = None  # and these four as for ns.data.read_signal
     current_dt: Any = None
     current_time_unit: Any = None
@@ -49,16 +52,24 @@ MOST_TRACES = 200
 
 
 def inputs(p: Parameters, seed: int) -> dict[str, Any]:
-    def read(reader: Callable[..., Any], prefix: str, *roles: str) -> dict[str, Any]:
-        options = {key.removeprefix(prefix): each for key, each in p._asdict().items() if key.startswith(prefix)}
+    def read(reader: Callable[..., Any], role: str, **options: str) -> Any:
         try:
-            return {key: reader(getattr(p, key), start=p.start, **options) for key in roles if getattr(p, key)}
+            return reader(getattr(p, role), start=p.start, **{key: getattr(p, ours) for key, ours in options.items()})
         except ns.InputError as error:
-            named = [f"{key} is {prefix}{key}" for key in options if f" {key}=" in str(error)]
+            named = [f"{key} is {ours}" for key, ours in options.items() if f" {key}=" in str(error)]
             raise ns.InputError(f"{error}. In replay, {' and '.join(named)}" if named else str(error)) from None
 
-    given = read(ns.data.read_spikes, "spike_", "pre", "post", "reward")
-    given |= read(ns.data.read_signal, "current_", "current", "pre_current")
+    # A file that counts from 1 has no cell 0, which would dilute every mean.
+    read_spikes, given = partial(ns.data.read_spikes, renumber=True), {}
+    for role in (each for each in ("pre", "post", "reward") if getattr(p, each)):
+        given[role] = read(read_spikes, role, unit="spike_unit", columns=f"{role}_columns")
+        if not given[role].size:
+            raise ns.InputError(f"{getattr(p, role)} has neither spikes nor cells")
+        for first in given[role].t[given[role].t < 0 * ms][:1]:
+            raise ns.InputError(f"{getattr(p, role)} has a spike at {first}; give the time that is to be 0 as start")
+    for role in (each for each in ("current", "pre_current") if getattr(p, each)):
+        options = {key: f"current_{key}" for key in ("unit", "dt", "time_unit", "columns")}
+        given[role] = read(ns.data.read_signal, role, **options)
     for spikes, current in (("pre", "pre_current"), ("post", "current")):
         if spikes in given and current in given:
             raise ns.InputError(f"{spikes} gives the spikes, so {current} would drive nothing")
@@ -141,6 +152,7 @@ def run(p: Parameters, seed: int) -> ns.Outcome:
     data: dict[str, Any] = {"duration": net.t}
     for side, each in spikes.items():
         data |= {f"{side} i": each.i, f"{side} t": each.t, f"{side} size": len(net[side])}
+        data[f"{side} labels"] = list(getattr(given.get(side), "labels", ()) or range(len(net[side])))
     for key, each in traces.items():
         data |= {key: each[each.variables[0]], f"{key} t": each.t, f"{key} name": each.variables[0]}
     if "post" in spikes:
@@ -180,6 +192,9 @@ def figure(data: dict[str, Any]) -> Any:
         if (side := key.removesuffix(" i")) != key:
             ns.plot.raster((data[key], data[f"{side} t"], int(data[f"{side} size"])), stop=data["duration"], ax=ax)
             ax.set_ylabel(f"{side.capitalize()} cell")
+            labels = [str(each).replace("$", r"\$") for each in data[f"{side} labels"]]
+            rows = range(0, len(labels), len(labels) // 6 + 1)
+            ax.set_yticks(rows, [labels[row] for row in rows])
         elif key == "weight":
             ns.plot.weight_evolution((data["weight t"], data[key]), ax=ax)
         else:

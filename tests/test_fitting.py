@@ -163,6 +163,7 @@ def test_each_row_of_a_table_has_its_own_stimulus(tmp_path):
         ("lag,change,error\n10,1,1", "unit is not stated"),
         ("lag (Hz),change,error\n10,1,1", "expected a value in second"),
         ("lag (ms),change\n10,1", "a column called error"),
+        ("lag (ms),% change,error\n10,25,5", "'%' is no unit"),
         ("lag (ms),change (%),error (%)\n10,125,5", "'%' is no unit"),
         ("lag (ms),rat (Hz),change,error\n10,5,1,1", "Did you mean 'rate'"),
         ("lag (ms),n,change,error\n10,5,1,1", "call it repetitions or cells"),

@@ -10,6 +10,7 @@ from neurosim.units import ms, mV, second
 FILES = {
     "pre.csv": "neuron,time (ms)\n1,30\n0,10\n",
     "post.csv": "time (s)\n0.015\n",
+    "early.csv": "time (ms)\n-30\n5\n",
     "bare.txt": "10\n",
     "current.csv": "time (ms),a (pA),b (pA)\n0,0,0\n10,50,100\n20,50,100\n",
     "ones.txt": "1\n1\n",
@@ -37,6 +38,15 @@ def test_two_spike_files_drive_a_library_rule_or_the_user_s(replay):
     changes = replay(pre="pre.csv", post="post.csv").data["change"]
     assert changes[:, 0] == pytest.approx([0.005 * np.exp(-5 / 20), -0.00525 * np.exp(-15 / 20)])
     assert replay(pre="pre.csv", post="post.csv", rule="count.toml").data["change"].tolist() == [[11], [11]]
+
+
+def test_cells_that_count_from_one_do_not_dilute_the_means(replay):
+    Path("pre.txt").write_text("1 10\n")
+    Path("post.csv").write_text("cell,time (ms)\n7,15\n")
+    run = replay(pre="pre.txt", pre_columns="neuron, time", spike_unit="ms", post="post.csv", duration=1 * second)
+    assert run.results["mean weight change"] == pytest.approx(0.005 * np.exp(-5 / 20))
+    assert run.results["post rate"] * second == pytest.approx(1)
+    assert (run.data["pre labels"], run.data["post labels"]) == ([1], [7])
 
 
 def test_a_current_drives_a_library_neuron_or_the_user_s(replay):
@@ -71,6 +81,7 @@ def test_a_reward_turns_a_pair_into_a_change(replay):
     [
         ({"pre": "bare.txt"}, "unit is spike_unit"),
         ({"current": "ones.txt", "current_unit": "pA"}, "dt is current_dt"),
+        ({"pre": "early.csv"}, "at -30 ms.*as start"),
         ({"post": "post.csv"}, "give pre or pre_current"),
         ({"pre": "pre.csv", "post": "post.csv", "current": "current.csv"}, "would drive nothing"),
         ({"duration": -1 * ms}, "at least one step"),

@@ -26,6 +26,8 @@ _SPELLINGS = {
 _UNITS = UNITS | {word: unit for words, unit in _SPELLINGS.items() for word in words.split()}
 _TIMES = {word: unit for word, unit in _UNITS.items() if split(unit)[1] == TIME}
 _TIME_NAME = r"(spike|event|sample)?(t|time|times|timestamps?)|spikes?"
+COUNTER = r"s?(ids?|index|number|no)?"  # how the name of a column that numbers things may end
+TRIAL_NAME = rf"(trial|sweep|episode|repetition){COUNTER}"
 
 
 class Heading(NamedTuple):
@@ -36,8 +38,12 @@ class Heading(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Heading":
-        """From forms such as "Time (ms)", "time [ms]", "time_ms", "t / ms" and "time in ms"."""
-        text = unicodedata.normalize("NFKC", text[:200]).replace("μ", "u").replace("^", "").strip()
+        """From forms such as "Time (ms)", "time [ms]", "time_ms", "t / ms" and "time in ms".
+
+        R and MATLAB turn the first into "Time..ms." and "Time_ms_". A code page can spoil one prefix, micro.
+        """
+        text = unicodedata.normalize("NFKC", text[:200]).replace("^", "").strip().rstrip("._")
+        text = re.sub(r"μ|(?<![^\W_])\ufffd(?=(s|sec|[AVS])\b)", "u", text)
         name, note = text, ""
         if found := re.fullmatch(r"(.*)[(\[] *([^()\[\]]*?) *[)\]]", text):
             name, note = found.groups()

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,25 +22,71 @@ NUMBER = r"[+-]?+(?:[0-9]++(?:[.,][0-9]++|\.)?+|[.,][0-9]++)(?:[eE][+-]?[0-9]++)
 _WHOLE = r"[+-]?[0-9]+"
 _HEAD = 1000  # rows with something in them that decide the layout
 _HEAD_BYTES = 10**6
+_PLAIN_FROM = 200_000  # bytes
 _SPOILED_NUMBER = r"(?i)[\W_]*+\d[\W\d]*|[+-]?inf(inity)?|#[A-Z/0]+[!?]|##+"
 _BYTES_FOR_A_CELL = 130  # as a Python string
 
 
-def read_cells(path: Path) -> tuple[np.ndarray, np.ndarray, pd.Series, str]:
-    """The body as text, the number of each of its rows, each column's name by its number, and the separator.
+class Cells(NamedTuple):
+    """Rows and columns count from 1, as in a spreadsheet."""
 
-    Rows and columns count from 1, as in a spreadsheet.
-    """
+    body: np.ndarray  # text, or numbers
+    rows: np.ndarray
+    names: pd.Series  # by the column's number
+    separator: str
+    first_row: int  # the one under the header, filled or not
+
+
+def read_cells(path: Path) -> Cells:
     text = _text(path)
     head = re.sub(rb"(?m)^# +(?=[A-Za-z_\x80-\xff])", b"", text[:_HEAD_BYTES])  # numpy.savetxt puts # before its header
     if (separator := _separator(head)) == " ":
         head = re.sub(rb" ([(\[])", rb"\1", head)  # "time (ms)" is one name
     text = head + memoryview(text)[_HEAD_BYTES:]
+    return _plain_numbers(text, separator) or _laid_out(text, separator)
+
+
+def read_lines(path: Path) -> tuple[np.ndarray, str]:
+    """The cells of a file without a header, whose lines differ in length; and the separator. Comments are left out."""
+    text = re.sub(rb"(?m)^#.*\n?", b"", _text(path)).rstrip()
+    unquoted = re.sub(rb'"[^"]*"', b"", text)
+    separator = next((mark for mark in ";\t|," if mark.encode() in unquoted), " ")
+    if not text:
+        raise InputError("it holds no plain numbers")
+    return _cells(text, separator), separator
+
+
+def _plain_numbers(text: bytes, separator: str) -> Cells | None:
+    """A long table with nothing else under its header need not become a string for each cell."""
+    if len(text) <= _PLAIN_FROM or separator == ";":  # beside semicolons, a point may group thousands
+        return None
+    try:
+        head = _laid_out(text[: text.rfind(b"\n", 0, _PLAIN_FROM)], separator)
+    except InputError:
+        return None
+    body = text.split(b"\n", head.first_row - 1)[-1].rstrip(b"\n")
+    if not len(head.rows) or body.translate(None, b"0123456789+-.eE\n " + separator.encode()):
+        return None
+    count, width = body.count(b"\n") + 1, head.names.index[-1]
+    check_size(count, width)
+    check_room(24 * count * width, 0)
+    try:
+        numbers = np.loadtxt(io.BytesIO(body), delimiter=None if separator == " " else separator, ndmin=2)
+    except ValueError:
+        return None
+    if numbers.shape != (count, width) or not all(pd.Index(each).is_unique for each in numbers.T[: -len(head.names)]):
+        return None
+    return head._replace(body=numbers[:, -len(head.names) :], rows=head.first_row + np.arange(count))
+
+
+def _laid_out(text: bytes, separator: str) -> Cells:
     cells = _cells(text, separator)
     filled = cells != ""
     rows = np.flatnonzero(filled.any(axis=1))
     start, names = _header(cells[rows[:_HEAD]])
-    header_row, rows = rows[start - 1] + 1, rows[start:]
+    above, header_row, rows = rows[:start], rows[start - 1] + 1, rows[start:]
+    if np.sum(matches(cells[above[:-1]], f"({NUMBER})?").all(axis=1)) > 1:
+        raise InputError(f"there are rows of numbers above the header, row {header_row}; keep one table in a file")
     header = pd.Series(names, range(1, len(names) + 1), object)
     used = filled[rows].any(axis=0)
     if list(header.index[header != ""]) == [1] and used.sum() > 1:
@@ -49,6 +96,11 @@ def read_cells(path: Path) -> tuple[np.ndarray, np.ndarray, pd.Series, str]:
                 "decimal comma or thousands separator; write plain numbers, or name every column"
             )
         header[:] = ""  # it was a title
+    if separator == " " and len(rows) and (header != "").sum() > used.sum():
+        raise InputError(
+            f"row {header_row} has {(header != '').sum()} words for {used.sum()} columns; "
+            "join the words of a name, as in spike_time, or remove that row"
+        )
     used |= (header != "").to_numpy()
     body, header, rows = cells[np.ix_(rows, used)], header[used], rows + 1
 
@@ -63,11 +115,7 @@ def read_cells(path: Path) -> tuple[np.ndarray, np.ndarray, pd.Series, str]:
                 f"row {rows[row]}, column {header.index[column]}: {body[row, column]!r:.60} has no name in the "
                 f"header, row {header_row}; name every column, and quote numbers that hold the separator"
             )
-    if len(header) == 1:
-        filled = np.append(header_row, rows) if start else rows
-        for row in filled[:-1][np.diff(filled) > 1]:
-            raise InputError(f"row {row + 1} is empty, which in a table of one column may be a missing value")
-    return body, rows, header, separator
+    return Cells(body, rows, header, separator, header_row + 1 if start else rows[0])
 
 
 def matches(cells: np.ndarray, pattern: str) -> np.ndarray:
@@ -199,7 +247,7 @@ def _is_index(column: np.ndarray) -> bool:
 def _refuse_numbered_header(body: np.ndarray, row: int) -> None:
     width = body.shape[1]
     numbered = list(body[0]) == [str(each) for each in range(width)]
-    if numbered and (width > 2 or not all_match(body, _WHOLE)):
+    if numbered and (width > 1 or not all_match(body, _WHOLE)):
         raise InputError(
             f"row {row} counts from 0, so it may be a header or a sample; delete it, or put a row of names above it"
         )

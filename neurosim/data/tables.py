@@ -12,11 +12,11 @@ import pandas as pd
 from neurosim.data.arrays import read_array
 from neurosim.data.files import reading
 from neurosim.data.headings import Heading, agreed_unit
-from neurosim.data.layout import MISSING, NUMBER, all_match, check_size, matches, read_cells
+from neurosim.data.layout import MISSING, NUMBER, all_match, check_size, matches, read_cells, read_lines
 from neurosim.errors import InputError, concerning
 from neurosim.units.dimension import Dimension
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gdf")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gdf", ".atf")
 _MAYBE_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}|[^.,]*"
 
 
@@ -26,9 +26,10 @@ class Column(NamedTuple):
     number: int
     title: str
     cells: np.ndarray
+    kind: str = "column"  # what it is in the source
 
     def __str__(self) -> str:
-        return f"column {self.number}" + f" ({self.title!r:.60})" * bool(self.title)
+        return f"{self.kind} {self.number}" + f" ({self.title!r:.60})" * bool(self.title)
 
     @property
     def heading(self) -> Heading:
@@ -49,12 +50,30 @@ class Table:
     """Columns, and the number by which messages call each row: from 1 in a text file, else from 0."""
 
     def __init__(self, columns: list[Column], rows: Any, separator: str = "") -> None:
-        self.columns, self.rows, self._separator = columns, rows, separator
+        self.columns, self.rows, self.separator = columns, rows, separator
 
     @classmethod
-    def of_text(cls, path: Path) -> "Table":
-        body, rows, names, separator = read_cells(path)
+    def of_text(cls, path: Path, empty_rows: bool = False) -> "Table":
+        """`empty_rows` allows them even in a table of one column."""
+        body, rows, names, separator, first_row = read_cells(path)
+        if len(names) == 1 and not empty_rows:
+            for count in np.flatnonzero(rows != first_row + np.arange(len(rows)))[:1]:
+                raise InputError(
+                    f"row {first_row + count} is empty, which in a table of one column may be a missing value"
+                )
         return cls([Column(*each) for each in zip(names.index, names, body.T, strict=True)], rows, separator)
+
+    @classmethod
+    def of_lines(cls, path: Path) -> "Table":
+        """Each line as a column. If all start with a word, that is its name."""
+        lines, separator = read_lines(path)
+        named = int(not matches(lines[:, 0], f"(?i)({NUMBER}|nan?)?").any())
+        columns = [Column(number, line[0] * named, line[named:]) for number, line in enumerate(lines, 1)]
+        return cls(columns, range(named + 1, lines.shape[1] + 1), separator).turned()
+
+    def turned(self) -> "Table":
+        """For messages, when its columns are the rows of the source."""
+        return Table([each._replace(kind="row") for each in self.columns], self.rows, self.separator)
 
     @classmethod
     def of_array(cls, array: np.ndarray) -> "Table":
@@ -81,7 +100,11 @@ class Table:
         return cls(columns, range(len(frame)))
 
     def place(self, row: Any, column: Column) -> str:
-        return f"row {self.rows[row]}, {column}"
+        return f"{column}, column {self.rows[row]}" if column.kind == "row" else f"row {self.rows[row]}, {column}"
+
+    @property
+    def has_names(self) -> bool:
+        return any(each.title for each in self.columns)
 
     def listed(self) -> str:
         titles = [f"{each.title!r:.40}" for each in self.columns if each.title]
@@ -140,7 +163,7 @@ class Table:
             (place, cell), (other_place, other) = first(","), first(".")
             raise InputError(f"{place} has {cell!r} but {other_place} has {other!r}; use one decimal mark and no other")
         # Semicolons come from countries where a point may group thousands.
-        for mark in ",." if self._separator == ";" else ",":
+        for mark in ",." if self.separator == ";" else ",":
             if marked[mark] and all(all_match(each.cells, _MAYBE_THOUSANDS) for each in marked[mark]):
                 place, cell = first(mark)
                 raise InputError(
@@ -150,12 +173,15 @@ class Table:
 
 
 @contextmanager
-def table_in(source: Any) -> Iterator[Table]:
-    """The table in a DataFrame or a file. Errors inside name the file."""
+def table_in(source: Any, turned: bool = False, empty_rows: bool = False) -> Iterator[Table]:
+    """The table in a DataFrame or a file; if `turned`, with its rows as columns. Errors inside name the file."""
     if isinstance(source, pd.DataFrame):
-        yield Table.of_frame(source)
+        yield Table.of_frame(source.T.reset_index(drop=True)).turned() if turned else Table.of_frame(source)
         return
     with reading(source) as path:
         if not path.is_file() or path.suffix.lower() not in (*SUFFIXES, ".npy"):
             raise InputError(f"a table is read from a {', '.join(SUFFIXES)} or .npy file")
-        yield Table.of_array(read_array(path)) if path.suffix.lower() == ".npy" else Table.of_text(path)
+        if path.suffix.lower() == ".npy":
+            yield Table.of_array(read_array(path).T).turned() if turned else Table.of_array(read_array(path))
+        else:
+            yield Table.of_lines(path) if turned else Table.of_text(path, empty_rows)

@@ -94,8 +94,8 @@ def _unit(key: str, column: Column) -> Any:
     if unit is None and dimension:
         example = dimension.handy_unit(0)[1]
         raise InputError(f"its unit is not stated; end its name with one, as in '{key} ({example})'")
-    if unit is None and dimension is None and heading.note:
-        raise InputError(f"{heading.note!r} is no unit; give the absolute change of the weight, such as 0.25")
+    if unit is None and dimension is None and (note := heading.note or "%" * ("%" in column.title)):
+        raise InputError(f"{note!r} is no unit; give the absolute change of the weight, such as 0.25")
     if unit is not None and dimension is not None:
         require(split(unit)[1], dimension)
     return 1 if unit is None else unit
