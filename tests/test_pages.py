@@ -98,7 +98,7 @@ def figure(data):
     assert "script" not in report.tags | summary.tags
     assert all(each.startswith("data:") for each in report.links)
     assert not re.search(r"url\(|@import", source)
-    for text in ("0 of 1 checks passed", "expected 1 ms or less", f"neurosim run '{run.folder}'", np.__version__):
+    for text in ("0 of 1 checks passed", "expected 1 ms or less", "neurosim run './a&b'", np.__version__):
         assert text in report.text
 
 

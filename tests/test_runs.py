@@ -103,6 +103,23 @@ def test_an_input_that_changed_is_noticed(command, lab, monkeypatch):
     assert "offset.txt is missing" in command("run ../results/mine", status=2)
 
 
+def test_a_folder_that_is_passed_on_does_not_tell_where_it_was_made(command, lab, tmp_path, monkeypatch):
+    Path("offset.txt").write_text("1.5")
+    command("run lab/mine.py --set table=offset.txt --set cell=cell.toml")
+    monkeypatch.chdir(lab)
+    command("run ../results/mine")
+    for content in (contents("../results") | contents("results")).values():
+        assert tmp_path.name.encode() not in content
+
+    (home := tmp_path / "Jane Doe").mkdir()
+    table, cell = (str(shutil.copy(tmp_path / each, home)) for each in ("offset.txt", "cell.toml"))
+    first = ns.run_protocol(lab / "mine.py", table=table, cell=cell, out=home)
+    again = ns.run_protocol(first.folder, out=home)
+    for page in ((again.folder / "report.html").read_text(encoding="utf-8"), again._repr_html_()):
+        assert "are exactly those in …/mine." in page
+        assert not re.search(f"Jane Doe|{tmp_path.name}", page)
+
+
 def test_a_value_that_no_file_holds_must_be_given_again(lab):
     cell = ns.load_model("lif").using(v_rest=-70 * mV)
     first = ns.run_protocol("lab/mine.py", cell=cell, out="out")

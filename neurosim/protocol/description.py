@@ -24,7 +24,7 @@ class Input(NamedTuple):
 
     parameter: str
     given: str
-    path: str
+    path: str  # absolute
     sha256: str
 
     def found_for(self, value: Any) -> Any:
@@ -39,7 +39,7 @@ class Input(NamedTuple):
         present = [each for each in (self.given, self.path) if os.path.exists(os.path.expanduser(each))]
         for each in present:
             if _digest(Path(each).expanduser()) == self.sha256:
-                return each
+                return each if each == self.given else path_from(os.curdir, each)
         raise InputError(
             f"its input {self.path} {'has changed since the run' if present else 'is missing'}. "
             f"Restore it, or name the file to use with --set {self.parameter}=FILE"
@@ -68,7 +68,7 @@ class Description:
         text, unsaved = parameter_text(values, protocol.defaults, protocol.value)
         return cls(
             protocol=protocol.name,
-            origin=None if protocol.in_library else str(protocol.path.absolute()),
+            origin=None if protocol.in_library else _absolute(protocol.path),
             text=protocol.description,
             seed=seed,
             hardware=hardware,
@@ -100,13 +100,23 @@ def now() -> str:
     return datetime.now().astimezone().isoformat(" ", "seconds")
 
 
+def path_from(folder: str | Path, path: str) -> str:
+    """Relative, so that it does not tell the user's name, and holds when a project is moved as a whole."""
+    start = Path(folder).resolve()
+    return Path(os.path.relpath(path, start)).as_posix() if start.drive == Path(path).drive else path
+
+
+def _absolute(path: Path) -> str:
+    return os.path.normpath(path.parent.resolve() / path.name)
+
+
 def _inputs(key: str, value: Any) -> Iterator[Input]:
     if isinstance(value, list | tuple):
         yield from (found for each in value for found in _inputs(key, each))
     elif isinstance(value, str | os.PathLike) and value != "":
         path = os.path.expanduser(value)
         if os.path.exists(path) and (digest := _digest(Path(path))):
-            yield Input(key, os.fspath(value), os.path.abspath(path), digest)
+            yield Input(key, os.fspath(value), _absolute(Path(path)), digest)
 
 
 def _digest(path: Path) -> str | None:

@@ -7,7 +7,7 @@ import os
 import shutil
 import typing
 from collections.abc import Callable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -17,7 +17,7 @@ from neurosim.drafts import replacing
 from neurosim.errors import InputError
 from neurosim.network.arguments import drawn_seed
 from neurosim.network.hardware import Hardware, chosen_hardware, running_on
-from neurosim.protocol.description import Description, Input
+from neurosim.protocol.description import Description, Input, path_from
 from neurosim.protocol.loading import Protocol, protocol_files
 from neurosim.protocol.sources import ELSEWHERE
 
@@ -84,7 +84,7 @@ class RunFolder:
         with self.reading(SOURCE):
             record["sources"] = {name: self._bytes(f"{SOURCE}/{name}") for name in names}
         with self.reading(DESCRIPTION):
-            return _checked(record)
+            return _located(_checked(record), lambda path: os.path.normpath(self.path.resolve() / path))
 
     def describe(self, description: Description) -> None:
         for name, content in description.sources.items():
@@ -92,6 +92,7 @@ class RunFolder:
                 self.write(f"{SOURCE}/{name}", content)
         if not (self.path / PARAMETERS).exists():
             self.write(PARAMETERS, description.parameters.encode())
+        description = _located(description, lambda path: path_from(self.path, path))
         record = {"format": FORMAT, **vars(description), "sources": list(description.sources)}
         record |= {"hardware": description.hardware._asdict(), "inputs": [x._asdict() for x in description.inputs]}
         del record["parameters"]
@@ -198,6 +199,12 @@ def _plain_path(name: str) -> str:
     if Path(name).anchor or ".." in Path(name).parts or not Path(name).parts:
         raise ValueError(f"{name!r} is no path within the folder")
     return name
+
+
+def _located(description: Description, place: Callable[[str], str]) -> Description:
+    """Its paths are absolute in memory, and count from the folder on disk."""
+    inputs = [each._replace(path=place(each.path)) for each in description.inputs]
+    return replace(description, origin=description.origin and place(description.origin), inputs=inputs)
 
 
 def _checked(record: dict[str, Any]) -> Description:

@@ -115,7 +115,8 @@ class Run(Displayed):
     def _save_report(self, folder: RunFolder) -> None:
         from neurosim.pages.rendering import rendered
 
-        image, path = folder.path / f"{FIGURE}.png", str(folder.path)
+        image = folder.path / f"{FIGURE}.png"
+        path = os.path.join(os.curdir, folder.path.name) if folder.path.is_absolute() else str(folder.path)
         figure = base64.b64encode(image.read_bytes()).decode() if image.is_file() else None
         path = shlex.quote(os.path.join(os.curdir, path) if path in protocol_files() or path[0] == "-" else path)
         commands = {verb: f"neurosim {verb} {path}" for verb in ("run", "plot")}
