@@ -57,3 +57,14 @@ def test_a_network_of_format_1(folder):
     assert loaded["sink"].ticks[0] == 40
     assert loaded["sink"].x[0] == pytest.approx(np.exp(-(40 - 14.6) / 10))
     assert np.load(folder / "v/v.npy").shape == (40, 1)
+
+
+def test_a_runs_folder_of_format_1(folder, command):
+    run = ns.load_run(folder / "run")
+    assert (run.protocol, run.seed, run.ok) == ("stdp_window", 1, True)
+    again = ns.run_protocol("stdp_window", seed=1)
+    assert run.parameters == again.parameters
+    for key, values in again.data.items():
+        np.testing.assert_allclose(run.data[key], values, atol=1e-12)
+    command(f"plot {folder / 'run'}")
+    assert (folder / "run/figure.png").stat().st_size > 10_000

@@ -94,8 +94,8 @@ def test_files_as_people_save_them(command, kinds, content):
         ("gain = 1\n[parameters]\ngain = 2", "given twice"),
         ("[cell]\ngain = 2", r"\[cell\] is a table"),
         ("gain = " + "9" * 5000, "p.toml"),
-        ("gain = " + "[" * 5000, "nested"),
-        ("#" * 1_000_001, "at most 1,000,000"),
+        ("gain = " + "[" * 5000, "too many levels"),
+        ("#" * 1_000_001, "the limit is 1,000,000"),
     ],
     ids=lambda each: each[:20],
 )

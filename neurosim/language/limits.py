@@ -20,8 +20,8 @@ class Limit(NamedTuple):
             raise self.error()
 
 
-FILE_SIZE = Limit(1_000_000, "bytes in a model file")
-FILE_NESTING = Limit(32, "levels of tables and arrays in a model file")
+FILE_SIZE = Limit(1_000_000, "bytes in a TOML file")
+FILE_NESTING = Limit(32, "levels of tables and arrays in a TOML file")
 TEXT = Limit(200_000, "characters in a text")
 NAME = Limit(100, "characters in a name")
 BRACKETS = Limit(100, "levels of nested brackets", "Give parts their own names")

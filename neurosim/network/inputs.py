@@ -115,7 +115,7 @@ class SpikeSource(Population):
         if isinstance(size, Spikes):
             if np.size(i) or np.size(t):
                 raise InputError("spike_source: loaded spikes bring their own i and t")
-            i, t, size = size
+            i, t, size = size, None, size.size
         super().__init__(network, name, size, NeuronModel(name="spike source"), {})
         self._spikes.in_order = True  # that of the timetable, which in an imported source need not be by index
         self.set_spikes(i, t)
@@ -125,7 +125,7 @@ class SpikeSource(Population):
 
         What `ns.data.read_spikes` gives can stand for both.
         """
-        clock = self._network._clock
+        clock, labels = self._network._clock, getattr(i, "labels", None) or range(self._size)
         if isinstance(i, Spikes) and t is None:
             i, t, _ = i
         with concerning(self):
@@ -142,7 +142,7 @@ class SpikeSource(Population):
             if len(times) and steps.max() >= MAX_STEP:
                 raise InputError(f"a spike at {join(times.max(), TIME)} is too far in the future")
             steps = steps.astype(np.int64)
-            order = in_order_of_steps(steps, sources, times, clock.dt, "source {}".format)
+            order = in_order_of_steps(steps, sources, times, clock.dt, lambda source: f"source {labels[source]}")
         self._timetable = Timetable(steps[order], sources[order])
         self._network._rebind(self._spikes)
 

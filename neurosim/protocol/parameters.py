@@ -12,10 +12,11 @@ import quantities as pq
 from neurosim.errors import InputError, concerning
 from neurosim.language.checking import constant_value
 from neurosim.language.library import constant_or_expression, read_table
+from neurosim.language.limits import FILE_SIZE
+from neurosim.network.arguments import path_of
 from neurosim.pages.text import spoken, typed
 from neurosim.units.quantity import in_si, join, split
 
-MAX_FILE_SIZE = 1_000_000  # bytes
 _MAX_NESTING = 32  # of lists
 
 
@@ -70,23 +71,15 @@ def with_units(value: Any, read: Callable[[str], Any], depth: int = 0) -> Any:
 
 def read_parameters(path: Any) -> dict[str, Any]:
     """The values in a TOML file, as they are written. They may stand under [parameters], as in a model's file."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"parameters must be the path of a TOML file, not {path!r:.80}")
-    path = Path(path).expanduser()
+    path = path_of(path, "parameters")
     if not path.is_file():
         raise InputError(f"there is no file {path}")
-    if (size := path.stat().st_size) > MAX_FILE_SIZE:
-        raise InputError(f"{path} has {size:,} bytes; a file of parameters can have at most {MAX_FILE_SIZE:,}")
-    if not size:  # as a failed export leaves it
+    if not path.stat().st_size:  # as a failed export leaves it
         raise InputError(f"{path} is empty")
     try:
         table = read_table(path)
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply") from None
     except InputError as error:
         raise InputError(f'{error}. Write one parameter on each line, as in: tau = "20 ms"') from None
-    except ValueError:  # Python refuses to read thousands of digits
-        raise InputError(f"{path} has a number that is too long") from None
     with concerning(path):
         inner = table.pop("parameters") if isinstance(table.get("parameters"), dict) else {}
         for key in table.keys() & inner.keys():
@@ -108,7 +101,7 @@ def parameter_text(
     for key, value in values.items():
         try:
             line = tomli_w.dumps({key: (written := _written(value))})
-            fits = len((text + line).encode()) < 0.99 * MAX_FILE_SIZE and _same(read_back(key, written), value)
+            fits = len((text + line).encode()) < 0.99 * FILE_SIZE.most and _same(read_back(key, written), value)
         except (InputError, UnicodeError):
             fits = False
         if fits:
@@ -126,7 +119,7 @@ def _written(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, list | tuple):
         return [_written(each) for each in value]
-    if isinstance(value, np.ndarray) and value.size > MAX_FILE_SIZE // 8:
+    if isinstance(value, np.ndarray) and value.size > FILE_SIZE.most // 8:
         raise InputError("it is too large")
     return float(value) if isinstance(value, int) and value.bit_length() > 63 else typed(value)
 

@@ -126,6 +126,7 @@ class Run(Displayed):
     def __repr__(self) -> str:
         results = [f"  {key}: {spoken(value)}" for key, value in self.results.items()]
         passed = f"{sum(check.ok for check in self.checks)} of {len(self.checks)} checks passed"
+        passed = passed if self.checks else "no checks apply"
         return "\n".join([f"{self.protocol}, seed {self.seed}", *results, *map(str, self.checks), passed, *self.notes])
 
 
