@@ -65,6 +65,6 @@ def test_a_runs_folder_of_format_1(folder, command):
     again = ns.run_protocol("stdp_window", seed=1)
     assert run.parameters == again.parameters
     for key, values in again.data.items():
-        np.testing.assert_allclose(run.data[key], values, atol=1e-12)
+        np.testing.assert_allclose(np.asarray(run.data[key]), np.asarray(values), atol=1e-12)
     command(f"plot {folder / 'run'}")
     assert (folder / "run/figure.png").stat().st_size > 10_000
