@@ -118,6 +118,10 @@ def store(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, value: An
         for each, lane in zip(_lanes_of(builder, index), _lanes_of(builder, stored), strict=True):
             builder.store(lane, builder.gep(pointer, [each]))
     else:
+        if isinstance(kinds[1], Span) and isinstance(kinds[0].dtype, types.Float):
+            # LLVM would mask the store of a value that is kept in some lanes; see `store_inside`.
+            fence = f"llvm.arithmetic.fence.v{LANES}{pointer.type.pointee.intrinsic_name}"
+            stored = call(builder, fence, stored.type, stored)
         builder.store(stored, _address(builder, pointer, index, kinds[1]), align=_alignment(kinds[0]))
 
 
