@@ -26,7 +26,9 @@ class Parameters(NamedTuple):
     current: str = ""  # a file with a column for each postsynaptic neuron
     pre_current: str = ""  # likewise, for a rule that reads its presynaptic neurons
     reward: str = ""  # a file of times, for a rule with a modulator
-    spike_unit: Any = None  # these four are as for ns.data.read_spikes
+    pre_unit: Any = None  # these six are as for ns.data.read_spikes
+    post_unit: Any = None
+    reward_unit: Any = None
     pre_columns: Any = None
     post_columns: Any = None
     reward_columns: Any = None
@@ -62,7 +64,7 @@ def inputs(p: Parameters, seed: int) -> dict[str, Any]:
     # A file that counts from 1 has no cell 0, which would dilute every mean.
     read_spikes, given = partial(ns.data.read_spikes, renumber=True), {}
     for role in (each for each in ("pre", "post", "reward") if getattr(p, each)):
-        given[role] = read(read_spikes, role, unit="spike_unit", columns=f"{role}_columns")
+        given[role] = read(read_spikes, role, unit=f"{role}_unit", columns=f"{role}_columns")
         if not given[role].size:
             raise ns.InputError(f"{getattr(p, role)} has neither spikes nor cells")
         for first in given[role].t[given[role].t < 0 * ms][:1]:

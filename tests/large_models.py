@@ -15,6 +15,7 @@ import numpy as np
 
 import neurosim as ns
 from neurosim.language.parser import parse_expression, text_of
+from neurosim.network.planning import scheduled
 from neurosim.units import mV, nS
 
 MEMORY, SECONDS = 2 * 2**30, 120
@@ -65,7 +66,7 @@ def network(model, rule=None, **values):
 def planned(model, rule=None, **values):
     """Copy and pickle a network, and write all its kernels. Only compiling is left out."""
     net = pickle.loads(pickle.dumps(copy.deepcopy(network(model, rule, **values))))
-    return len(list(net._scheduled())) > 0
+    return len(list(scheduled(net))) > 0
 
 
 def after_a_step(model, key, **values):

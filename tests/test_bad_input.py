@@ -31,7 +31,7 @@ LEAK = "dv/dt = -v/(10*ms) : volt"
         ({"equations": "a = b : 1\nb = a : 1"}, r"circular definition"),
         ({"equations": "x : 1\nx : 1"}, r"x is defined twice"),
         ({"equations": "ms : 1"}, r"taken by a unit"),
-        ({"equations": "x_post : 1"}, r"_post are reserved"),
+        ({"equations": "x_post : 1"}, r"mean a neuron's variable"),
         ({"equations": "t : 1"}, r"reserved"),
         ({"equations": "dv/dt = rand()/ms : 1"}, r"constant over dt"),
         ({"equations": "dv/dt = v*xi/sqrt(ms) : 1"}, r"Itô and Stratonovich"),
@@ -266,3 +266,10 @@ def test_lanes_past_the_last_neuron_raise_no_alarm(net):
     spikes = net.record_spikes(net.neurons(3, model))
     net.run(100 * ms)
     assert len(spikes) > 300
+
+
+@pytest.mark.parametrize(("values", "message"), [({"scale": 1 * nS}, "with target="), ({"p": 0.1}, "ns.Probability")])
+def test_slips_in_connecting(net, values, message):
+    cells = net.neurons(2, "lif_cond")
+    with pytest.raises(ns.InputError, match=message):
+        net.connect(cells, cells, "stdp_pair", **values)

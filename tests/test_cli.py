@@ -82,6 +82,7 @@ def test_a_copied_model_works(command):
         ("run lif_firing --set tau=5", "lif_firing, tau: expected a value in second"),
         ("run lif_firing --set tau=5mV", "got volt"),
         ("run lif_firing --set currents=2.5", "whole number"),
+        ("run lif_firing --set tau=5ms,10ms", "use a sweep"),
         ("run lif_firing --set tau", "KEY=VALUE"),
         ("run lif_firing --seed -1", "the seed"),
         ("run lif_firing --set refractory=-1ms --out new/folder", "cannot be negative"),

@@ -19,6 +19,7 @@ from neurosim.language.evaluate import evaluate
 from neurosim.language.integrators import integrate
 from neurosim.language.library import library_files
 from neurosim.language.parser import parse_expression, text_of
+from neurosim.network.planning import scheduled
 from neurosim.units import ms
 
 EFFORT = int(os.environ.get("NEUROSIM_FUZZ", "1"))
@@ -172,7 +173,7 @@ def test_a_damaged_model_file_gives_kernels_or_one_of_our_errors(seed, tmp_path)
     path, refused, count = tmp_path / "mutant.toml", 0, 600 * EFFORT
     for _, text in zip(range(count), mutants(random.Random(seed), path), strict=False):
         try:
-            list(trial_network(path, None, seed)._scheduled())  # writes every kernel, and compiles none
+            list(scheduled(trial_network(path, None, seed)))  # writes every kernel, and compiles none
         except NeurosimError:
             refused += 1
         except Exception as error:

@@ -297,7 +297,7 @@ def test_what_was_read_goes_straight_into_a_network_and_a_rule(file, net):
         lambda spikes, path: ns.apply_rule("stdp_pair", spikes, [20] * ms, repeats=2),
         lambda spikes, path: ns.apply_rule("stdp_pair", [20] * ms, spikes),
         lambda spikes, path: ns.apply_rule("stdp_pair", [20] * ms, spikes, neuron="lif"),
-        lambda spikes, path: ns.run_protocol("replay", pre=str(path), spike_unit="ms"),
+        lambda spikes, path: ns.run_protocol("replay", pre=str(path), pre_unit="ms"),
     ],
 )
 def test_two_spikes_in_one_step_are_never_merged(file, use, times, message):

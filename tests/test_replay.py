@@ -43,7 +43,7 @@ def test_two_spike_files_drive_a_library_rule_or_the_user_s(replay):
 def test_cells_that_count_from_one_do_not_dilute_the_means(replay):
     Path("pre.txt").write_text("1 10\n")
     Path("post.csv").write_text("cell,time (ms)\n7,15\n")
-    run = replay(pre="pre.txt", pre_columns="neuron, time", spike_unit="ms", post="post.csv", duration=1 * second)
+    run = replay(pre="pre.txt", pre_columns="neuron, time", pre_unit="ms", post="post.csv", duration=1 * second)
     assert run.results["mean weight change"] == pytest.approx(0.005 * np.exp(-5 / 20))
     assert run.results["post rate"] * second == pytest.approx(1)
     assert (run.data["pre labels"], run.data["post labels"]) == ([1], [7])
@@ -58,7 +58,7 @@ def test_a_current_drives_a_library_neuron_or_the_user_s(replay):
 
 
 def test_spikes_drive_a_neuron(replay):
-    run = replay(pre="bare.txt", spike_unit="ms", neuron="lif_delta", rule="static", target="v", w="3 mV")
+    run = replay(pre="bare.txt", pre_unit="ms", neuron="lif_delta", rule="static", target="v", w="3 mV")
     assert run.data["response"].max() / mV == pytest.approx(3)
 
 
@@ -79,7 +79,7 @@ def test_a_reward_turns_a_pair_into_a_change(replay):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"pre": "bare.txt"}, "unit is spike_unit"),
+        ({"pre": "bare.txt"}, "unit is pre_unit"),
         ({"current": "ones.txt", "current_unit": "pA"}, "dt is current_dt"),
         ({"pre": "early.csv"}, "at -30 ms.*as start"),
         ({"post": "post.csv"}, "give pre or pre_current"),

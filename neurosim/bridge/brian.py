@@ -9,7 +9,7 @@ _excepthook = sys.excepthook
 try:
     import brian2 as b2
 except ImportError as error:
-    raise NeurosimError("this needs Brian2: install neurosim with its 'brian2' extra") from error
+    raise NeurosimError("this needs Brian2: in the clone of neurosim, run pip install -e '.[brian2]'") from error
 sys.excepthook = _excepthook  # Brian2's own hook would ask users to report our errors to its authors
 
 

@@ -68,7 +68,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 if all is well, 1 for a failed check or run, 2 for bad input, and 130 after Ctrl-C."""
-    options = vars(_parser().parse_args(arguments))
+    parser = _parser()
+    parsed, rest = parser.parse_known_args(arguments)
+    options = vars(parsed)
+    if rest:
+        hint = "; give each parameter as --set KEY=VALUE" * ("changes" in options)
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
     if "device" in options:
         options["hardware"] = tuple(options.pop(key) for key in Hardware._fields)
     try:

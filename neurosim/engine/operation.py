@@ -146,7 +146,7 @@ def fixed_kernel(name: str) -> str:
 @functools.cache
 def _fixed_kernels() -> dict[str, str]:
     kernels: dict[str, str] = {}
-    for file in ("fixed.py", "control.py", "drawing.py"):
+    for file in ("fixed.py", "chance.py", "control.py", "drawing.py"):
         text = (resources.files("neurosim.compiler") / file).read_text(encoding="utf-8")
         lines = text.splitlines()
         functions = (node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))

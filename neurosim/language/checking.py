@@ -35,7 +35,9 @@ def dimension_of(expression: Expr, dimensions: Dimensions) -> Dimension | None:
             case "name" if is_noise(node.value):
                 raise InputError(f"the noise {node.value} belongs in a differential equation")
             case "name":
-                raise unknown("name", node.value, dimensions, CONSTANTS)
+                error = unknown("name", node.value, dimensions, CONSTANTS)
+                error.args = (f"{error} (a model's constants go in parameters=)",)
+                raise error
             case "delayed":
                 raise InputError("delayed() must be a whole subexpression, as in 'late = delayed(v, lag) : volt'")
             case op if op in SUMS:

@@ -116,7 +116,7 @@ class Model(Displayed):
             elif variable.name in self._RESERVED or is_noise(variable.name):
                 raise InputError(f"the name {variable.name!r} is reserved")
             elif sided:
-                raise InputError(f"{variable.name}: the endings _pre and _post are reserved for synapses")
+                raise InputError(f"{variable.name}: names in _pre and _post mean a neuron's variable; choose another")
             elif "target's unit" in variable.flags and self.kind == "neuron":
                 raise InputError(f"{variable.name}: only a synapse has a target")
         for key in self.initial:

@@ -104,7 +104,6 @@ def _syntax_tree(source: str, mode: str) -> Any:
         if "integer string conversion" in str(error):
             raise _too_large() from None
         hint = "; write 2*ms, not 2ms or 2 ms" if re.search(r"(?<![\w.])[\d.]+ ?[a-df-zA-DF-Z]", source) else ""
-        hint = "; write decimals with a point" if re.fullmatch(r"\s*-?\d+,\d+ ?[^\W\d]+\s*", source) else hint
         raise InputError(f"bad syntax ({getattr(error, 'msg', error)}){hint}") from None
     except (RecursionError, MemoryError):  # how Python's parser refuses what is far deeper than our limit
         raise limits.DEPTH.error() from None

@@ -5,7 +5,7 @@ import functools
 import importlib
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,13 +13,14 @@ import numpy as np
 from neurosim.display import Displayed
 from neurosim.engine.column import Column, Loans
 from neurosim.engine.memory import Memory
-from neurosim.engine.operation import NEVER, Operation, Phase
+from neurosim.engine.operation import NEVER
 from neurosim.engine.pace import Pace
 from neurosim.engine.program import Clock
 from neurosim.engine.runner import CpuRunner, Runner, interrupts_deferred
-from neurosim.errors import InputError, SimulationError, concerning, unknown
+from neurosim.errors import InputError, concerning, unknown
 from neurosim.language.library import as_model
 from neurosim.language.models import Model, NeuronModel, SynapseModel
+from neurosim.network import planning
 from neurosim.network.arguments import MAX_STEP, STEP_TOLERANCE, drawn_seed, whole_number
 from neurosim.network.capacity import Cost, check_room, check_synapses
 from neurosim.network.component import Component
@@ -37,8 +38,6 @@ from neurosim.network.population import Neurons, Population
 from neurosim.network.profile import Ledger, Profile
 from neurosim.network.projection import Projection
 from neurosim.network.recorders import Folder, Recorder, SpikeRecorder, StateRecorder
-from neurosim.network.stability import check_couplings
-from neurosim.network.sums import ordered_sums
 from neurosim.network.witness import note_model
 from neurosim.progress import Progress
 from neurosim.units import ms
@@ -235,6 +234,8 @@ class Network(Displayed):
         if modulator is not None:
             self._mine(modulator, Modulator, "modulator")
         name, rule = self._new_name(name, "synapses"), as_model(model, SynapseModel)
+        if "p" in values and "p" not in rule.variables:
+            raise InputError("for random connections, give pattern=ns.Probability(p)")
         note_model(rule)
         return self._add(Projection(self, name, ends, rule, pattern, target, modulator, values))
 
@@ -337,7 +338,7 @@ class Network(Displayed):
         for recorder in self._recorders:
             end = recorder._reserve(end, runner)
         try:
-            runner.stretch(min(end, stop, self._plan_ends), self._diagnose)
+            runner.stretch(min(end, stop, self._plan_ends), functools.partial(planning.diagnose, self))
         finally:
             for recorder in self._recorders:
                 if recorder._stream:
@@ -347,7 +348,9 @@ class Network(Displayed):
     def _plan(self) -> Runner:
         self._memory.take()
         with interrupts_deferred():  # planning moves values, and half of that would corrupt them
-            scheduled = sorted(self._scheduled(), key=self._order.rank)  # within a phase, objects keep their order
+            scheduled = sorted(
+                planning.scheduled(self), key=self._order.rank
+            )  # within a phase, objects keep their order
         operations = [operation for _, _, operation in scheduled]
         self._ledger.labels = {operation: (owner.name, phase) for owner, phase, operation in scheduled}
         if self._memory.on_gpu:
@@ -360,34 +363,6 @@ class Network(Displayed):
         # Arrivals that are listed singly take operations of their own, and keep traces on the synapses.
         self._plan_ends = min((each._wiring.stragglers_end() for each in self._projections), default=NEVER)
         return self._runner
-
-    def _scheduled(self) -> Iterator[tuple[Any, Phase, Operation]]:
-        self._inboxes.choose(self._projections, self._clock.step)
-        for component in self._components:
-            with concerning(component):
-                component._prepare()
-        self._plan_rests_on = check_couplings(self._projections) | self._inboxes.inputs
-        for each in [*self._components, *self._recorders]:
-            with concerning(each):
-                yield from ((each, *pair) for pair in each._operations())
-        for projection, key, cleared in ordered_sums(self._projections):
-            with concerning(projection):
-                yield from ((projection, Phase.SUM, each) for each in projection._sum_operations(key, cleared))
-        yield from ((projection, Phase.DELAYED_INPUT, each) for projection, each in self._inboxes.drainings())
-        for each in self._components:
-            if isinstance(each, Projection):
-                each._wiring.compact()
-            elif isinstance(each, Population) and each._recent.depth:
-                yield each, Phase.REMEMBER_SPIKES, each._recent.remembering(self._clock)
-
-    def _diagnose(self, bad_input: bool) -> None:
-        # A fault in a synapse spreads to its neurons in the same step, but seldom the other way.
-        for component in sorted(self._components, key=lambda each: isinstance(each, Population)):
-            component._diagnose()
-        if bad_input:  # it is still on its way, or a reset has wiped it out while threads were stopping
-            raise SimulationError(
-                f"a synapse sent NaN or infinity by t = {self.t}. Check its statements for a division by zero"
-            )
 
     # What components call
 

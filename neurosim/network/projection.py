@@ -119,6 +119,8 @@ class Projection(Component):
         added = {key: Variable(key, each, flags=frozenset({"constant"})) for key, each in pattern.variables.items()}
         with concerning("scale"):
             scale_dimension = dimension_of_value(scale)
+        if scale_dimension and target is None and self._ends["post"]._owner._definition.derivatives:
+            raise InputError("scale says what the target receives, so name that variable with target=")
         for key in sorted(model.mentioned):
             neurons = self._ends[side_of(key)]._owner if stem(key) != key else None
             if neurons and stem(key) not in (known := neurons._definition.dimensions):

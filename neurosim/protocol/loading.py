@@ -36,7 +36,7 @@ class Protocol:
         elif os.path.dirname(name):
             raise InputError(f"{name} is neither a .py file nor a run's folder")
         else:
-            raise unknown("protocol", name, protocol_files())
+            raise unknown("protocol", name, protocol_files(), [f"{name}.py"] * os.path.isfile(f"{name}.py"))
         self.name = self.path.stem
         self.in_library = self.path in protocol_files().values()
         self.sources = Sources(self.path, stand_ins or {})

@@ -50,6 +50,8 @@ def _number_like(default: Any, value: Any, annotation: Any) -> Any:
         return value  # a repeated run gets `gain: float = 1` back as the 1 that the first run had
     if isinstance(value, str) and shape:
         value = value.split(",")
+    elif isinstance(value, str) and "," in value and "(" not in value:
+        raise InputError(f"expected one value, got {value!r:.80}. Decimals take a point; for several, use a sweep")
     magnitude = in_si(with_units(value, constant_value), dimension)
     if magnitude.ndim != len(shape):
         raise InputError(f"expected {'several values' if shape else 'one value'}")

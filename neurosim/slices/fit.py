@@ -49,6 +49,8 @@ class Fit:
             known = np.isfinite(split(self.errors[key])[0])
             spread = f" ± {self.errors[key]:.2g}" if known else ", which the data do not determine"
             lines.append(f"  {key} = {value:.4g}{spread}" + ", at its bound" * (key in self.at_bounds))
+        if "w_max" in self.rule.parameters and not all(np.isfinite(split(each)[0]) for each in self.errors.values()):
+            lines.append("  If the weight reaches its bound, parameters cease to matter: try another w= or w_max=")
         return "\n".join(lines)
 
     def plot(self, xlabel: str = "Condition", *, ax: Any = None) -> Any:
