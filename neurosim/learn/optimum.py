@@ -24,7 +24,8 @@ def least_cross_entropy(X: np.ndarray, targets: np.ndarray, bias: bool, C: float
         axes = directions[kept] * (np.sqrt(len(X)) / lengths[kept, None])
         X, tolerance, standardized = X @ axes.T, 1e-6, True
     solver = "lbfgs" if standardized and tolerance >= 1e-6 else "newton-cg"
-    found = linear_model.LogisticRegression(C=C, fit_intercept=bias, solver=solver, tol=tolerance, max_iter=10_000)
+    found = linear_model.LogisticRegression(fit_intercept=bias, solver=solver, tol=tolerance, max_iter=10_000)
+    found.set_params(**{"alpha": 1 / C} if "alpha" in found.get_params() else {"C": C})  # from scikit-learn 1.10 on
     found.fit(X, labels)
     weights = found.coef_ if axes is None else found.coef_ @ axes
     return np.column_stack([weights, found.intercept_ - weights @ centre])
