@@ -12,10 +12,8 @@ import zoo
 import neurosim as ns
 from neurosim.cli import main
 from neurosim.cli.trials import trial_network
-from neurosim.engine.gpu.layout import Layout
 from neurosim.language.library import library_files
 from neurosim.network.hardware import Hardware, running_on
-from neurosim.primitives import END, WARP
 from neurosim.units import Hz, ms, mV, nS, second
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("numba_cuda") is None, reason="needs the extra 'cuda'")
@@ -129,22 +127,6 @@ def test_a_saved_network_goes_on_there_and_on_the_cpu(seed, tmp_path):
         loaded = ns.load(tmp_path / "run.h5", device=device)
         loaded.run(4 * ms)
         assert_close(zoo.everything(loaded), zoo.everything(net), 0)
-
-
-def test_each_warp_is_led_to_the_records_of_its_own_threads(seed):
-    """The simulator has one block and one itinerary, so it cannot show this."""
-    net = ns.Network(seed=seed, device="cuda")
-    zoo.pair_stdp(net)
-    net.step(0)
-    layout = Layout(net._runner._schedule, processors=7, largest_block=96)
-    table = layout.programs([[number, 77] for number in range(len(layout.slots))], WARP)
-    assert (layout.blocks, layout.block) == (7, 96)
-    for thread in range(0, 7 * 96, 5):
-        program = table[thread // 96].tolist()
-        itinerary = program[program[thread % 96 // WARP] :]
-        visited = [program[place] for place in itinerary[: itinerary.index(END)]]
-        warp = range(thread - thread % WARP, thread - thread % WARP + WARP)
-        assert visited == [number for number, slot in enumerate(layout.slots) if set(warp) & set(slot.threads)]
 
 
 def test_buffers_grow():

@@ -11,7 +11,6 @@ AHEAD = 128  # how many synapses before its use a value is prefetched
 PAGE = 256  # entries in a page of the calendar of spikes in flight
 POISSON_BLOCK = 1024  # sources that share one run of geometric gaps
 THREAD, THREADS, PARITY = 0, 1, 0  # on a CPU; see `neurosim.compiler.fixed`
-WARP = 32  # threads of a GPU that move as one
 ENTRY = 8  # words for each kernel in the time loop's table
 LINE = 16  # words that keep two threads' counters off each other's pair of cache lines
 
@@ -20,4 +19,4 @@ Pointer: TypeAlias = Any
 State: TypeAlias = Any
 Output: TypeAlias = Any
 
-END, MEETING, HEADER = -2, -1, 5  # of the records in a GPU's programs; see `neurosim.compiler.cuda`
+END, MEETING, HEADER = -2, -1, 6  # of the records in a GPU's programs; see `neurosim.compiler.cuda`

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
+from neurosim.engine.division import WARP
 from neurosim.engine.schedule import Domain, Schedule, Task
-from neurosim.primitives import END, WARP
 
 _SMALLEST_BLOCK = 64
 _ONE_BLOCK = 1024  # threads' work; up to this, one block is quicker, because it needs no barrier across the GPU
@@ -32,24 +30,6 @@ class Layout:
         self._all = range(self.blocks * self.block)
         self._ranges = dict(zip(domains, self._shared_out([each.size for each in domains], False), strict=True))
         self.slots = list(self._slots())
-
-    def programs(self, records: Sequence[list[int]], lockstep: int) -> np.ndarray:
-        """Each block's program, from a record for each slot. `lockstep` threads share an itinerary."""
-        warps = -(-self.block // lockstep)
-        rows = [[0] * warps for _ in range(self.blocks)]
-        itineraries: list[list[list[int]]] = [[[] for _ in range(warps)] for _ in rows]
-        for (_, threads, _), record in zip(self.slots, records, strict=True):
-            for block in range(threads.start // self.block, (threads.stop - 1) // self.block + 1):
-                first, last = threads.start - block * self.block, threads.stop - 1 - block * self.block
-                for itinerary in itineraries[block][max(first, 0) // lockstep : last // lockstep + 1]:
-                    itinerary.append(len(rows[block]))
-                rows[block] += record
-        for row, own in zip(rows, itineraries, strict=True):
-            for warp, itinerary in enumerate(own):
-                row[warp] = len(row)
-                row += [*itinerary, END]
-        length = max(map(len, rows))
-        return np.array([row + [END] * (length - len(row)) for row in rows])
 
     def _shared_out(self, wishes: Sequence[int], downwards: bool) -> Iterator[range]:
         """Ranges side by side, as far as the threads go round."""

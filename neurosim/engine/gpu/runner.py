@@ -12,10 +12,9 @@ from neurosim.engine.operation import Operation
 from neurosim.engine.program import Clock
 from neurosim.engine.runner import Runner, interrupts_deferred
 from neurosim.engine.schedule import Schedule, Task
-from neurosim.primitives import LINE, MEETING
+from neurosim.primitives import END, HEADER, LINE, MEETING
 
 _LAUNCH = 0.05  # seconds; Ctrl-C waits so long, and a GPU that drives a screen allows little more
-_DEVIATIONS = 2  # of a list's length, that its threads allow for
 _FIRST_REVIEW = 250  # steps until the threads are shared out by the work that there has been
 _LARGEST_BLOCK = 512  # threads; each then has 128 registers
 
@@ -51,15 +50,19 @@ class GpuRunner(Runner):
         kinds = {kernel: kind for kind, kernel in enumerate(sorted(set(kernels.values())))}
         self._launch = self._card.loop(tuple(kinds), _LARGEST_BLOCK)
 
-        records = []
+        programs: list[list[int]] = [[] for _ in range(layout.blocks)]
         for task, threads, period in layout.slots:
-            record = [MEETING, period, 0, 0, 0]
+            record = [MEETING, HEADER, period, 0, 0, 0]
             if task:
                 each = task.operation
                 flag = self._mirror.address_of(each.only_if) if len(each.only_if) == 1 and "" in each.arrays() else 0
-                record = [kinds[kernels[each]], period, flag, threads.start, len(threads), *each.block.tolist()]
-            records.append(record)
-        table = layout.programs(records, self._card.lockstep)
+                record = [kinds[kernels[each]], HEADER + len(each.block), period, flag, threads.start, len(threads)]
+                record += each.block.tolist()
+            for block in range(threads.start // layout.block, (threads.stop - 1) // layout.block + 1):
+                programs[block] += record
+        table = np.full((layout.blocks, max(map(len, programs)) + 1), END)
+        for row, program in zip(table, programs, strict=True):
+            row[: len(program)] = program
         self._programs, self._length = Allocation(self._card, table.nbytes), table.shape[1]
         self._card.upload(self._programs.address, table)
         self._mirror.catch_up()
@@ -72,7 +75,7 @@ class GpuRunner(Runner):
                 tally, crew = task.operation.given["tally"], task.operation.given["crew"]
                 self._mirror.fetch(tally)
                 items = float(tally[0]) / crew / steps
-                task.breadth = max(2, int(crew * (items + _DEVIATIONS * (math.sqrt(items) + 1 / 3))))
+                task.breadth = max(2, int(crew * (items + 3 * math.sqrt(items) + 1)))
         self._layout = Layout(self._schedule, self._card.processors, _LARGEST_BLOCK)  # type: ignore[arg-type]
         self._review = self._clock.step + 3 * steps
         self._bind(())
