@@ -45,6 +45,11 @@ def clusters(rng, classes, count=200):
     return rng.standard_normal((classes, 17))[y] * 0.4 + rng.standard_normal((count, 17)), y
 
 
+def their_logistic(C, **options):
+    theirs = linear_model.LogisticRegression(**options)
+    return theirs.set_params(**{"alpha": 1 / C} if "alpha" in theirs.get_params() else {"C": C})
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("learner", [*CLASSIFIERS, *REGRESSORS, *SOLVED, PopulationVector()], ids=name)
 def test_scikit_learn_s_checks(learner):
@@ -116,7 +121,7 @@ def test_a_stream_of_single_samples_is_learned(rng):
 def test_logistic_regression_reaches_scikit_learn_s_optimum(rng, classes, C):
     X, y = clusters(rng, classes)
     X = 5 + X * np.geomspace(0.01, 100, 17)
-    theirs = make_pipeline(StandardScaler(), linear_model.LogisticRegression(C=C, tol=1e-8, max_iter=999)).fit(X, y)
+    theirs = make_pipeline(StandardScaler(), their_logistic(C, tol=1e-8, max_iter=999)).fit(X, y)
     ours = learn.LogisticRegression(C, presentations=100_000, random_state=rng).fit(X, y)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X), abs=0.02)
 
@@ -131,7 +136,7 @@ def test_a_plain_fit_finds_what_only_the_difference_of_two_features_holds(rng, g
     ours, theirs = learn.DeltaRule(standardize=standardize), linear_model.LinearRegression()
     assert ours.fit(X, y).predict(X) == pytest.approx(theirs.fit(apart, y).predict(apart), abs=1e-5)
     ours, labels = learn.LogisticRegression(np.inf, standardize=standardize), np.digitize(y, [-1, 1])
-    theirs = linear_model.LogisticRegression(C=1e12, tol=1e-9).fit(apart, labels)
+    theirs = their_logistic(1e12, tol=1e-9).fit(apart, labels)
     assert ours.fit(X, labels).predict_proba(X) == pytest.approx(theirs.predict_proba(apart), abs=1e-3)
 
 
@@ -141,7 +146,7 @@ def test_a_plain_logistic_fit_ends_where_newton_s_method_does(rng, C, standardiz
     x, detail, noise = rng.standard_normal((3, 500))
     X, y = np.column_stack([x, x + 4e-3 * detail]) * [300, 1] + 20, np.where(x + detail + noise > 2, "rare", "usual")
     seen = StandardScaler().fit_transform(X) if standardize else X - X.mean(axis=0)
-    theirs = linear_model.LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10).fit(seen, y)
+    theirs = their_logistic(C, solver="newton-cholesky", tol=1e-10).fit(seen, y)
     ours = learn.LogisticRegression(C, standardize=standardize).fit(X, y)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(seen), abs=0.01)
 
