@@ -348,9 +348,7 @@ class Network(Displayed):
     def _plan(self) -> Runner:
         self._memory.take()
         with interrupts_deferred():  # planning moves values, and half of that would corrupt them
-            scheduled = sorted(
-                planning.scheduled(self), key=self._order.rank
-            )  # within a phase, objects keep their order
+            scheduled = sorted(planning.scheduled(self), key=self._order.rank)  # objects keep their order in a phase
         operations = [operation for _, _, operation in scheduled]
         self._ledger.labels = {operation: (owner.name, phase) for owner, phase, operation in scheduled}
         if self._memory.on_gpu:

@@ -214,7 +214,8 @@ class Projection(Component):
             reader.settle()
         self._columns["w"].expand()
         self._columns["w"].version += 1
-        self._sort(self._wiring.leading)
+        with interrupts_deferred():
+            self._sort(self._wiring.leading)
         for operation in normalization.operations(frozen=()):
             operation.bind()
             operation(self._network._clock.step)
@@ -298,11 +299,10 @@ class Projection(Component):
         super()._store(key, values, index)
 
     def _sort(self, leading: str) -> bool:
-        """Tells whether any synapse moved."""
-        with interrupts_deferred():
-            if (order := self._wiring.sort(leading)) is not None:
-                for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
-                    column.permute(order)
+        """Tells whether any synapse moved. Half of it would corrupt them, so callers defer interrupts."""
+        if (order := self._wiring.sort(leading)) is not None:
+            for column in [*self._columns.values(), self._lazy.columns[STAMP]]:
+                column.permute(order)
         return order is not None
 
     def _first_value(self, key: str) -> Any:

@@ -199,8 +199,8 @@ class StateRecorder(Recorder):
             raise InputError(f"{self} would need {size:.3g} GB; {cure}") from None
         for key, rows in samples.items():
             buffers[key][: rows.size] = rows.ravel()
-        # The buffers begin at the sample `_base`. Earlier ones are in the stream.
-        self._buffers, self._capacity, self._base, self._harvested = buffers, capacity, len(self) - len(rows), len(self)
+        self._buffers, self._capacity, self._harvested = buffers, capacity, len(self)
+        self._base = len(self) - len(samples[self.variables[0]])  # the buffers' first sample; the stream has the others
 
     def _held(self, key: str, skipped: int = 0) -> np.ndarray:
         """The samples in memory, from the sample `skipped` on."""

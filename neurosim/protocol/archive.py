@@ -15,8 +15,8 @@ import numpy as np
 import quantities as pq
 
 from neurosim.errors import InputError
+from neurosim.io.models import unit_from, unit_record
 from neurosim.network.recorders import SpikeRecorder, StateRecorder
-from neurosim.units.dimension import BASES, Dimension
 from neurosim.units.quantity import join, split
 
 MAX_DEPTH = 50  # of containers within containers
@@ -69,7 +69,7 @@ class _Writer:
         if isinstance(value, pq.Quantity):
             magnitude, dimension = split(value)
             content = self.node(magnitude if magnitude.ndim else magnitude.item(), name)
-            return {"quantity": [content, {k: v for k, v in zip(BASES, dimension.powers, strict=True) if v}]}
+            return {"quantity": [content, unit_record(dimension)]}
         if isinstance(value, np.ma.MaskedArray):
             return {"masked": [self.node(value.data, name), self.node(np.ma.getmaskarray(value), f"{name}/mask")]}
         if isinstance(value, np.generic) and value.dtype.kind in "biufU" and value.dtype != np.longdouble:
@@ -173,7 +173,7 @@ class _Reader:
             return node
         ((kind, content),) = node.items()
         if kind == "quantity":
-            return join(self.value(content[0]), Dimension(tuple(content[1].get(base, 0) + 0 for base in BASES)))
+            return join(self.value(content[0]), unit_from(content[1]))
         match kind, self.value(content):
             case "array", name:
                 return self._member(name)

@@ -16,6 +16,7 @@ import numpy as np
 from neurosim.display import Displayed
 from neurosim.errors import InputError
 from neurosim.language.library import read_table
+from neurosim.network.arguments import path_of
 from neurosim.pages.text import spoken
 from neurosim.protocol.archive import read_archive, write_archive
 from neurosim.protocol.checks import Check, Outcome
@@ -132,9 +133,7 @@ class Run(Displayed):
 
 def load_run(folder: str | os.PathLike[str]) -> Run:
     """The run that was saved in a folder. No code from the folder runs."""
-    if not isinstance(folder, str | os.PathLike):
-        raise InputError(f"expected the path of a run's folder, got {folder!r:.80}")
-    saved = RunFolder(Path(folder).expanduser())
+    saved = RunFolder(path_of(folder, "a run's folder"))
     description = saved.description()
     if description.finished is None and not saved.has_data:
         raise InputError(f"{saved.path} has no data, because its run has not finished")
