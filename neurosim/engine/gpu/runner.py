@@ -81,6 +81,9 @@ class GpuRunner(Runner):
         self._bind(())
 
     def _advance(self, end: int) -> int:
+        if not self._tasks:
+            self._clock.counter[0] = end
+            return 0
         if self._clock.step >= self._review:
             self._share_out_again()
         step, report, address = self._clock.step, np.zeros(3 * LINE, np.int64), self._report.address
