@@ -18,7 +18,7 @@ from neurosim.language.expression import DT, ONE, ZERO, apply, name, number, sel
 from neurosim.language.parser import Statement, text_of
 from neurosim.network.arguments import period_in_steps
 from neurosim.network.group import Group
-from neurosim.network.sweeps import sweep
+from neurosim.network.sweeps import summing, sweep
 from neurosim.units.dimension import TIME
 from neurosim.units.quantity import in_si, join, scalar_in_si
 
@@ -62,7 +62,8 @@ class Routine:
             sums = {key: Column.scratch(len(neurons))}
             yield neurons._scope().extended(sums, "own").operation(Work(writes={key: ZERO}), period=period)
             adding, synapses = Work(increments={key: term}), self._extended(owner._scope()).extended(sums, side)
-            yield owner._pathway(owner._wiring.leading).on_all(synapses, owner._encoded(adding), period=period)
+            rows = summing(owner, side if self in owner._routines else None)  # a single use is the CPU's work
+            yield rows.on_all(synapses, owner._encoded(adding), period=period)
             scope = scope.extended(sums, side)
         yield from self._doing(scope, owner._encoded(work))
 

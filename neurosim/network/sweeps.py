@@ -11,6 +11,7 @@ from neurosim.compiler.sides import GATE, SIDES, Parted, parted
 from neurosim.compiler.work import Work, side_of
 from neurosim.engine.column import Column, Index
 from neurosim.engine.operation import Operation
+from neurosim.engine.pathway import Pathway
 from neurosim.engine.scope import Scope
 from neurosim.language.expression import ZERO, name
 from neurosim.primitives import LANES
@@ -63,12 +64,19 @@ def sweep(projection: Projection, scope: Scope, work: Work, period: int = 1) -> 
     long = len(projection) >= 4 * LANES * len(projection._ends[leading])
     unindexed = SIDES if rows.is_dense and long else [leading]
     saves_an_index = rows.fills_lanes and any(place.side in unindexed for place in places.values())
-    if rest.targets and parts.gated == leading and period == 1:
+    if rest.increments and (by_sums := summing(projection, places[min(rest.increments)].side)) is not rows:
+        yield by_sums.on_all(scope, rest, period=period)
+    elif rest.targets and parts.gated == leading and period == 1:
         yield from rows.on_open(scope, rest, scope.resolve(GATE)[0])
     elif rest.increments or (saves_an_index and all(places[key].side for key in rest.writes)):
         yield rows.on_all(scope, rest, period=period)
     elif rest.targets:
         yield scope.operation(rest, period=period)
+
+
+def summing(projection: Projection, side: str | None) -> Pathway:
+    """The order in which to add to the neurons of a side. A GPU gives each to one thread, so that its sum repeats."""
+    return projection._pathway(side if side and projection._network._memory.on_gpu else projection._wiring.leading)
 
 
 def _parted(scope: Scope, work: Work) -> Parted:
