@@ -1,34 +1,48 @@
-"""The GPU against the CPU: in Numba's simulator, or with NEUROSIM_TEST_GPU=1 on real hardware."""
+"""The GPU against the CPU: in the emulator and Numba's simulator, or with NEUROSIM_TEST_GPU=1 on real hardware."""
 
 import importlib.util
 import os
+import random
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import zoo
+from emulator import Emulator
 
 import neurosim as ns
 from neurosim.cli import main
 from neurosim.cli.trials import trial_network
+from neurosim.engine.gpu import card, layout, mirror, runner
 from neurosim.language.library import library_files
 from neurosim.network.hardware import Hardware, running_on
 from neurosim.units import Hz, ms, mV, nS, second
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("numba_cuda") is None, reason="needs the extra 'cuda'")
 REAL = bool(os.environ.get("NEUROSIM_TEST_GPU"))
+simulated = pytest.mark.parametrize("gpu", ["simulator"], indirect=True)
+also_simulated = pytest.mark.parametrize("gpu", ["hardware"] if REAL else ["emulator", "simulator"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
-def simulator(monkeypatch):
-    """Numba reads the variable when its CUDA target is first imported."""
-    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "0" if REAL else "1")
+def gpu(request, monkeypatch, seed):
+    """An emulated GPU is small, so that threads take several turns. Its shape is drawn for each test."""
+    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "0" if REAL else "1")  # read when the CUDA target is first imported
+    if REAL or getattr(request, "param", None) == "simulator":
+        return None
+    rng = random.Random(f"{seed} {request.node.name}")
+    processors, block = rng.choice([(1, 128), (2, 96), (3, 64), (5, 32)])
+    emulator = Emulator(seed, processors)
+    monkeypatch.setattr(mirror, "card", lambda: emulator)
+    monkeypatch.setattr(layout, "_ONE_BLOCK", 0)
+    monkeypatch.setattr(runner, "_LARGEST_BLOCK", block)
+    return emulator
 
 
-def in_a_fresh_process(code, *arguments, **variables):
+def in_a_fresh_process(code, **variables):
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "0", **variables}
-    return subprocess.run([sys.executable, "-c", code, *arguments], env=environment, capture_output=True, text=True)
+    return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
 
 
 def assert_close(found, expected, tolerance=1e-11):
@@ -38,6 +52,7 @@ def assert_close(found, expected, tolerance=1e-11):
         np.testing.assert_allclose(found[key] * 1.0, values * 1.0, rtol=0, atol=tolerance * scale, err_msg=key)
 
 
+@also_simulated
 @pytest.mark.parametrize("name", zoo.ALL)
 def test_spikes_and_values_are_the_cpus(seed, name):
     assert_close(zoo.lived(zoo.ALL[name], seed=seed, device="cuda"), zoo.lived(zoo.ALL[name], seed=seed))
@@ -50,7 +65,22 @@ def test_with_one_weight_for_each_projection_every_bit_is(seed, name, precision)
     assert_close(zoo.lived(zoo.ALL[name], device="cuda", **options), zoo.lived(zoo.ALL[name], **options), 0)
 
 
-@pytest.mark.skipif(not REAL, reason="the simulator would take hours")
+def sums_across_the_rows(net):
+    """The synapses are sorted by their sources: for a gate, for full vectors, and for spikes."""
+    rectified, units = net.neurons(30, "rate_leaky", I=ns.Normal(0, 1)), net.neurons(40, "rate_tanh", I="rand()")
+    net.connect(rectified, rectified, "hebb", target="I_sum", w=ns.Normal(0, 0.05))
+    net.connect(units[:7], units, "rate_static", target="I_sum", w=ns.Normal(0, 0.3))
+    inputs, cells = net.poisson(50, rate=100 * Hz), net.neurons(20, "lif")
+    net.connect(inputs, cells, "stdp_pair", w="rand()").normalize(9, every=1 * ms)
+
+
+@pytest.mark.parametrize("build", [zoo.rates, sums_across_the_rows])
+def test_sums_repeat_bit_for_bit(seed, build):
+    first, again = (zoo.lived(build, seed=seed, device="cuda") for _ in range(2))
+    assert_close(first, again, 0)
+    assert_close(first, zoo.lived(build, seed=seed))
+
+
 @pytest.mark.parametrize("name", library_files())
 def test_each_library_model_runs_as_on_the_cpu(seed, name):
     results = []
@@ -62,7 +92,25 @@ def test_each_library_model_runs_as_on_the_cpu(seed, name):
     assert_close(*results, 1e-8)
 
 
-@pytest.mark.skipif(not REAL, reason="the simulator would take hours")
+@pytest.mark.skipif(REAL, reason="the large network does that")
+def test_all_the_threads_of_an_h100(seed, gpu, monkeypatch):
+    """There are more neurons than threads, and so many fire at first that the crews shrink."""
+    gpu.processors, results = 132, []
+    monkeypatch.setattr(runner, "_LARGEST_BLOCK", 512)
+    monkeypatch.setattr(runner, "_FIRST_REVIEW", 2)
+    for device in ("cuda", "cpu"):
+        net = ns.Network(seed=seed, device=device)
+        many, few = (net.neurons(size, "lif_cond", v=ns.Uniform(-60 * mV, -48 * mV)) for size in (70_000, 500))
+        net.connect(many[:20_000], few, pattern=ns.OutDegree(30), target="g_exc", w=0.1 * nS)
+        net.connect(few, many, pattern=ns.OutDegree(700), target="g_inh", w=1 * nS, delay=0.1 * ms)
+        net.record_spikes(many)
+        net.step(3)
+        results.append(zoo.everything(net))
+    assert (132, 512) in gpu.grids
+    assert_close(*results, 0)
+
+
+@pytest.mark.skipif(not REAL, reason="the emulator would take an hour")
 def test_a_large_network_on_all_processors(seed):
     def build(net):
         cells = net.neurons(100_000, "lif_cond", I="(100 + 300*rand())*pA")
@@ -85,10 +133,8 @@ def test_a_large_network_on_all_processors(seed):
     ],
 )
 def test_large_random_connections_are_built_there_and_equal_the_cpus(seed, pattern, monkeypatch):
-    from neurosim.engine.gpu.runner import GpuRunner
-
-    launches, advance, pairs = [], GpuRunner._advance, []
-    monkeypatch.setattr(GpuRunner, "_advance", lambda self, end: launches.append(end) or advance(self, end))
+    launches, advance, pairs = [], runner.GpuRunner._advance, []
+    monkeypatch.setattr(runner.GpuRunner, "_advance", lambda self, end: launches.append(end) or advance(self, end))
     for device in ("cuda", "cpu"):
         net = ns.Network(seed=seed, device=device)
         cells = net.neurons(2003, "lif")
@@ -96,6 +142,44 @@ def test_large_random_connections_are_built_there_and_equal_the_cpus(seed, patte
         pairs.append({"i": np.array(synapses.i), "j": np.array(synapses.j)})
     assert launches
     assert_close(*pairs, 0)
+
+
+def test_poisson_sources_that_follow_a_signal(seed):
+    rates, results = np.random.default_rng(seed).uniform(0, 20, (2, 1100)) * Hz, []
+    for device, runs in (("cuda", [135, 9]), ("cpu", [144])):
+        net = ns.Network(seed=seed, device=device)
+        spikes = net.record_spikes(net.poisson(1100, rate=ns.Signal(rates, 128 * net.dt)))
+        for steps in runs:
+            net.step(steps)
+        results.append({"i": spikes.i, "t": spikes.t / ms})
+    assert len(spikes.i)
+    assert_close(*results, 0)
+
+
+def test_a_network_from_brian2():
+    b2 = pytest.importorskip("brian2")
+    cells = b2.NeuronGroup(90, "dv/dt = (2 - v)/(3*ms) : 1", threshold="v > 1", reset="v = 0", method="exact")
+    synapses = b2.Synapses(cells, cells, "w : 1", on_pre="v += w", on_post="w *= 0.9", delay=0.3 * b2.ms)
+    cells.v = "i / 90."
+    synapses.connect(condition="(i + 2*j) % 7 == 0")
+    synapses.w = "0.001 * (j % 5)"
+    original, results = b2.Network(cells, synapses, b2.SpikeMonitor(cells)), []
+    for device in ("cuda", "cpu"):
+        with running_on(Hardware(device=device)):
+            net = ns.from_brian2(original)
+        assert net.device == device
+        net.run(6 * ms)
+        results.append(zoo.everything(net))
+    assert_close(*results)
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_a_network_without_work(size):
+    net = ns.Network(device="cuda")
+    if size:
+        net.neurons(size, ns.NeuronModel("x : 1"))
+    net.run(1 * second)
+    assert net.t == 1 * second
 
 
 def test_a_closed_loop(seed):
@@ -167,10 +251,9 @@ def test_a_value_that_is_not_finite_stops_the_run():
 
 
 @pytest.mark.skipif(REAL, reason="it concerns the simulator")
+@simulated
 def test_several_simulated_threads_meet(seed, monkeypatch):
-    from neurosim.engine.gpu.card import Simulator
-
-    monkeypatch.setattr(Simulator, "threads", 3)
+    monkeypatch.setattr(card.Simulator, "threads", 3)
     nets = [ns.Network(seed=seed, device=device) for device in ("cuda", "cpu")]
     for net in nets:
         zoo.noise(net)
@@ -210,42 +293,23 @@ def test_the_command_line_passes_the_hardware_on(tmp_path, capsys):
 
 
 COMPILATION = """
-import sys, neurosim, zoo
-from neurosim.engine.memory import Memory
-from neurosim.cli.trials import trial_network
-from neurosim.compiler.cuda import compile_to_cubin, compile_to_ptx
+from neurosim.compiler.cuda import compile_to_cubin
 from neurosim.engine.gpu import card, mirror
-from neurosim.language.library import library_files
-from neurosim.network.hardware import Hardware, running_on
+import neurosim, zoo
 
-kernels = set()
+class Compiler(card.Simulator):
+    def _loop(self, kernels, block):
+        for capability in (7, 5), (9, 0):
+            print(compile_to_cubin(kernels, capability, block)[:4])
 
-class Collector(card.Simulator):
-    def _loop(self, wanted, block):
-        kernels.update(wanted)
-
-def run_once(self, operation, work):
-    Memory.run_once(self, operation, work)
-    kernels.add((operation.source, operation.pack()))
-
-mirror.card, mirror.Mirror.run_once = Collector, run_once
-with running_on(Hardware(device="cuda")):
-    for name in sys.argv[1:]:
-        trial_network(library_files()[name], None, 1).step(0)
-    net = neurosim.Network()
-    zoo.order_matters(net)
-    net.connect(net["neurons"], net["neurons"], pattern=neurosim.OutDegree(3, multapses=True))
-    net.step(0)
-kernels = sorted(kernels)
-for first in range(0, len(kernels), 12):
-    assert ".extern" not in compile_to_ptx(kernels[first : first + 12], (9, 0), 512)
-assert compile_to_cubin(kernels[:3], (7, 5), 512).startswith(b"\\x7fELF")
+mirror.card = Compiler
+net = neurosim.Network(device="cuda")
+zoo.noise(net)
+net.neurons(5, neurosim.NeuronModel("dx/dt = (sin(x) + log10(x) + arctan(x) + x % 3)/ms : 1", method="euler"))
+net.step(0)
 """
 
 
-@pytest.mark.parametrize("half", [0, 1])
-def test_every_library_model_compiles_to_ptx(half):
-    names = list(library_files())
-    chosen = names[len(names) // 2 :] if half else names[: len(names) // 2]
-    result = in_a_fresh_process(COMPILATION, *chosen, PYTHONPATH=os.path.dirname(__file__))
-    assert result.returncode == 0, result.stderr
+def test_the_time_loop_compiles_to_machine_code_with_nvidias_own_functions():
+    result = in_a_fresh_process(COMPILATION, PYTHONPATH=os.path.dirname(__file__))
+    assert result.stdout.count("ELF") == 2, result.stderr

@@ -1,8 +1,5 @@
 """Poisson sources that follow a slow Signal, and so skip from spike to spike."""
 
-import importlib.util
-import os
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -67,13 +64,6 @@ def test_splitting_the_run_and_threads_change_nothing(seed):
     whole = fired(rates, 2500, [6000], seed=seed, threads=1)
     np.testing.assert_equal(fired(rates, 2500, [1, 2046, 1, 452, 777, 2723], seed=seed, threads=1), whole)
     np.testing.assert_equal(fired(rates, 2500, [3333, 2667], seed=seed, threads=2), whole)
-
-
-@pytest.mark.skipif(importlib.util.find_spec("numba_cuda") is None, reason="needs the extra 'cuda'")
-def test_nor_does_a_gpu(seed, monkeypatch):
-    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "0" if os.environ.get("NEUROSIM_TEST_GPU") else "1")
-    rates = np.random.default_rng(seed).uniform(0, 20, (2, 1100))
-    np.testing.assert_equal(fired(rates, 128, [135, 9], seed=seed, device="cuda"), fired(rates, 128, [144], seed=seed))
 
 
 def test_rows_that_end_within_a_step_still_give_their_rates(net):
