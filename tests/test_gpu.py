@@ -144,6 +144,17 @@ def test_large_random_connections_are_built_there_and_equal_the_cpus(seed, patte
     assert_close(*pairs, 0)
 
 
+def test_a_program_too_long_for_shared_memory(seed):
+    nets = [ns.Network(seed=seed, device=device) for device in ("cuda", "cpu")]
+    for net in nets:
+        cells = net.neurons(20, "lif_cond", v=ns.Uniform(-55 * mV, -45 * mV))
+        for _ in range(300):
+            net.connect(cells, cells, pattern=ns.Probability(0.3), target="g_exc", w=0.01 * nS)
+        net.step(3)
+    assert nets[0]._runner._length > 4096
+    assert_close(*map(zoo.everything, nets), 0)
+
+
 def test_poisson_sources_that_follow_a_signal(seed):
     rates, results = np.random.default_rng(seed).uniform(0, 20, (2, 1100)) * Hz, []
     for device, runs in (("cuda", [135, 9]), ("cpu", [144])):

@@ -1,7 +1,8 @@
 """The time loop as one persistent CUDA kernel, through Numba's CUDA target. Imported only on a cache miss.
 
-Each block follows a program of its own, made of records: a kind, the record's length, the period, the
-address of a word that must not be zero, the first thread and the number of threads, and the arguments.
+Warps are dealt to the blocks in turn, so that each task is spread over all processors. Each block has a program. It
+begins with a column for each warp, its itinerary: the places of the records that it has a part in. A record has a kind,
+the period, the address of a word that must not be zero, the first thread and the number of threads, and the arguments.
 The kinds from 0 up are the network's kernels, which are compiled into the loop.
 """
 
@@ -16,7 +17,7 @@ from numba import cuda, types
 
 from neurosim.compiler.cache import Readers, kernel_address
 from neurosim.compiler.native import as_function
-from neurosim.primitives import END, HEADER, LINE, MEETING, control, device, memory
+from neurosim.primitives import END, HEADER, LINE, MEETING, WARP, control, device, memory
 
 Kernels = Sequence[tuple[str, Readers]]
 
@@ -35,13 +36,15 @@ def time_loop(programs, length, report, counters, now, end):
             shared[n] = program[n]
         program = within(shared, 0)
     cuda.syncthreads()
-    me, grid = cuda.grid(1), cuda.gridsize(1)
+    warp, warps, grid = lane // WARP, (cuda.blockDim.x + WARP - 1) // WARP, cuda.gridsize(1)
+    me = (warp * blocks + cuda.blockIdx.x) * WARP + lane % WARP
     status = alarm = meetings = 0
     while now < end and alarm == 0:
-        record = program
-        while record[0] != END:
+        itinerary = advanced(program, warp)
+        while itinerary[0] != END:
+            record, itinerary = advanced(program, itinerary[0]), advanced(itinerary, warps)
             kind, thread, threads = record[0], {share}
-            if record[2] != 1 and now % record[2] != 0:
+            if record[1] != 1 and now % record[1] != 0:
                 pass
             elif kind == MEETING:
                 alarm = cuda.syncthreads_or(status) if grid > 1 else status
@@ -51,11 +54,10 @@ def time_loop(programs, length, report, counters, now, end):
                         alarm = meet(counter, 1 + (alarm << 32), blocks * (1 + (meetings >> 1))) >> 32
                     alarm = cuda.syncthreads_or(alarm)
                     meetings += 1
-            elif record[3] == 0 or word_at(record[3]) != 0:
+            elif record[2] == 0 or word_at(record[2]) != 0:
                 while 0 <= thread < threads:  # one turn, but for the simulator, whose few threads play all
 {calls}
                     thread += grid
-            record = advanced(record, record[1])
         now += 1
     if me == 0:
         report[0] = now
@@ -67,7 +69,7 @@ _CALL = " " * 20 + "{word} kind == {n}: status |= kernel{n}(advanced(record, HEA
 
 def _time_loop(kernels: Sequence[Any], share: str, **helpers: Any) -> Any:
     calls = "\n".join(_CALL.format(word="elif" if n else "if", n=n) for n in range(len(kernels)))
-    namespace = {"END": END, "MEETING": MEETING, "HEADER": HEADER, "LINE": LINE, "ROOM": _ROOM}
+    namespace = {"END": END, "MEETING": MEETING, "HEADER": HEADER, "LINE": LINE, "ROOM": _ROOM, "WARP": WARP}
     namespace |= {"cuda": cuda, "types": types, "__name__": __name__, **helpers}  # type: ignore[dict-item]
     namespace |= {f"kernel{n}": each for n, each in enumerate(kernels)}
     exec(_TIME_LOOP.format(calls=calls, share=share), namespace)
@@ -85,9 +87,9 @@ def compile_to_ptx(kernels: Kernels, capability: tuple[int, int], block: int) ->
     # To compile a device function, Numba asks which device there is.
     card = builtin_types.SimpleNamespace(compute_capability=capability)
     with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card):
-        ptx = cuda.compile_ptx(
-            _time_loop(inlined, "me - record[4], record[5]", **helpers), signature, cc=capability, launch_bounds=block
-        )[0]
+        loop = _time_loop(inlined, "me - record[3], record[4]", **helpers)
+        # A processor runs one block. Unless told so, the compiler may spill registers to make room for a second.
+        ptx = cuda.compile_ptx(loop, signature, cc=capability, launch_bounds=(block, 1))[0]
     return ptx.replace(re.findall(r"\.entry (\w+)", ptx)[0], "time_loop")
 
 
@@ -120,4 +122,4 @@ def simulated(kernels: Kernels) -> Any:
         return ctypes.c_int64.from_address(int(address)).value
 
     functions = [calling(kernel_address(source, readers, True)) for source, readers in kernels]
-    return cuda.jit(_time_loop(functions, "me, min(record[5], 5)", advanced=advanced, within=advanced, word_at=word_at))
+    return cuda.jit(_time_loop(functions, "me, min(record[4], 5)", advanced=advanced, within=advanced, word_at=word_at))

@@ -32,13 +32,28 @@ define i64 @{symbol}(ptr %block, {integers}) {{
 """
 
 
+class _StridesAsWhile(ast.NodeTransformer):
+    """Numba's `range` divides by its stride to count the turns. That can outweigh a GPU thread's one turn."""
+
+    def visit_For(self, loop: Any) -> Any:
+        self.generic_visit(loop)
+        if "THREADS" not in ast.unparse(loop.iter):
+            return loop
+        index, (first, stop, stride) = loop.target.id, map(ast.unparse, loop.iter.args)
+        plain: Any = ast.parse(
+            f"{index}, stop_{index} = {first}, {stop}\nwhile {index} < stop_{index}: {index} += {stride}"
+        )
+        plain.body[1].body[:0] = loop.body
+        return plain.body
+
+
 def as_function(source: str, readers: Mapping[str, str], gpu: bool) -> Any:
     """`def kernel(step, a, b, ...)` as a Python function of `(block, step)`.
 
     `readers` names, for each argument in turn, the primitive that takes it from the block. On a GPU,
     the function also takes which of how many threads it is.
     """
-    tree = ast.parse(source)
+    tree = _StridesAsWhile().visit(ast.parse(source)) if gpu else ast.parse(source)
     function: Any = tree.body[0]
     unpacking = "\n".join(f"{name} = {reader}(block, {at})" for at, (name, reader) in enumerate(readers.items()))
     function.body = ast.parse(unpacking).body + function.body

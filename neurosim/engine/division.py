@@ -18,11 +18,11 @@ from neurosim.engine.column import Index
 from neurosim.engine.operation import Arguments, Operation, fixed_kernel
 from neurosim.engine.schedule import Domain, Task
 from neurosim.engine.spikes import StepList
+from neurosim.primitives import WARP
 
 if TYPE_CHECKING:
     from neurosim.engine.loop import Loop
 
-WARP = 32
 _ANY_ORDER = "sums that may be taken in any order"
 
 

@@ -19,4 +19,5 @@ Pointer: TypeAlias = Any
 State: TypeAlias = Any
 Output: TypeAlias = Any
 
-END, MEETING, HEADER = -2, -1, 6  # of the records in a GPU's programs; see `neurosim.compiler.cuda`
+WARP = 32  # a GPU's threads that run in lockstep
+END, MEETING, HEADER = -2, -1, 5  # of the records in a GPU's programs; see `neurosim.compiler.cuda`

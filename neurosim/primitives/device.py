@@ -44,7 +44,12 @@ def _accumulate(builder: ir.IRBuilder, kinds: Any, pointer: Any, index: Any, amo
 
 @primitive(lambda *_: types.int64)
 def _claim(builder: ir.IRBuilder, _: Any, counter: Any, index: Any, count: Any) -> Any:
-    return builder.atomic_rmw("add", builder.gep(counter, [index]), count, "monotonic")
+    address = builder.gep(counter, [index])
+    if not on_gpu(builder):
+        return builder.atomic_rmw("add", address, count, "monotonic")
+    # Naming the kind of memory spares code for the other kinds.
+    operands = [builder.ptrtoint(address, INT), count]
+    return builder.asm(ir.FunctionType(INT, [INT] * 2), "atom.global.add.u64 $0, [$1], $2;", "=l,l,l", operands, True)
 
 
 @primitive(lambda *_: types.int64)

@@ -5,11 +5,12 @@ of a run can change a result. A key seeds SplitMix64 (Steele, Lea & Flood 2014),
 index its output.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
 from neurosim.primitives import MAX_POISSON_MEAN
-from neurosim.primitives.lanes import FLOAT, INT, Value, elementwise, where
+from neurosim.primitives.lanes import FLOAT, INT, Value, elementwise, on_gpu, where
 from neurosim.primitives.maths import exp, log, polynomial
 from neurosim.primitives.memory import any_lane
 
@@ -60,8 +61,8 @@ def poisson(key: Value, element: Value, mean: Value) -> Value:
 def _inverted(uniform: Value, mean: Value) -> Value:
     """The count at which the cumulative Poisson distribution passes `uniform`."""
 
-    def add_terms(n: Value, term: Value, cumulative: Value, count: Value) -> list[Value]:
-        for _ in range(8):  # several terms for each test, because its outcome cannot be predicted
+    def add_terms(n: Value, term: Value, cumulative: Value, count: Value, terms: int = 8) -> list[Value]:
+        for _ in range(terms):  # several for each test, because its outcome cannot be predicted
             count = where(uniform > cumulative, count + 1, count)
             n += 1
             term *= mean * (1 / n)  # the first divisions are done when compiling
@@ -74,7 +75,8 @@ def _inverted(uniform: Value, mean: Value) -> Value:
 
     # The first terms stand before the loop, where LLVM can hoist them if all elements share the mean.
     none = exp.emit(-mean)
-    return _while_any(unfinished, add_terms, add_terms(mean.like(0), none, none, mean.like(0)))[3]
+    further = functools.partial(add_terms, terms=1) if on_gpu(mean.builder) else add_terms  # a GPU predicts nothing
+    return _while_any(unfinished, further, add_terms(mean.like(0), none, none, mean.like(0)))[3]
 
 
 def _while_any(condition: Callable[..., Value], body: Callable[..., list[Value]], first: list[Value]) -> list[Value]:

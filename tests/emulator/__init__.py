@@ -13,6 +13,7 @@ import numpy as np
 
 from emulator import machine, ptx
 from neurosim.compiler.cache import cached
+from neurosim.engine.gpu.card import Card
 
 _ALIGNMENT = 256  # of an allocation; so much lies unused between two
 
@@ -22,7 +23,9 @@ class GpuFault(Exception):
 
 
 class Emulator:
-    """It takes the place of `neurosim.engine.gpu.card.Card`. An address is an index into its memory."""
+    """It takes the place of a `Card`. An address is an index into its memory."""
+
+    lockstep = Card.lockstep
 
     def __init__(self, seed, processors=3, size=2**31):
         self.processors, self.grids = processors, set()

@@ -11,6 +11,7 @@ import numpy as np
 
 from neurosim.compiler.cache import Readers, cached
 from neurosim.errors import InputError, SimulationError
+from neurosim.primitives import WARP
 
 Kernels = tuple[tuple[str, Readers], ...]
 Launch = Callable[..., None]  # takes the blocks, the threads in each, and the time loop's arguments
@@ -24,6 +25,8 @@ def card() -> "Card | Simulator":
 
 
 class Card:
+    lockstep = WARP
+
     def __init__(self) -> None:
         from cuda.bindings import driver
 
@@ -96,7 +99,7 @@ def _first_card() -> Card:
 class Simulator:
     """Its memory is apart from the arrays that it mirrors, and starts as rubbish, as a GPU's does."""
 
-    processors = 1
+    processors, lockstep = 1, 1024  # its few threads play all of a block
     threads = 1  # the simulator takes milliseconds for each barrier among more
 
     def __init__(self) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from neurosim.engine.division import WARP
 from neurosim.engine.schedule import Domain, Schedule, Task
+from neurosim.primitives import WARP
 
 _SMALLEST_BLOCK = 64
 _ONE_BLOCK = 1024  # threads' work; up to this, one block is quicker, because it needs no barrier across the GPU

@@ -8,11 +8,12 @@ import numpy as np
 
 from neurosim.engine.gpu.layout import Layout
 from neurosim.engine.gpu.mirror import Allocation, Mirror
+from neurosim.engine.gpu.programs import Programs
 from neurosim.engine.operation import Operation
 from neurosim.engine.program import Clock
 from neurosim.engine.runner import Runner, interrupts_deferred
 from neurosim.engine.schedule import Schedule, Task
-from neurosim.primitives import END, HEADER, LINE, MEETING
+from neurosim.primitives import HEADER, LINE, MEETING
 
 _LAUNCH = 0.05  # seconds; Ctrl-C waits so long, and a GPU that drives a screen allows little more
 _FIRST_REVIEW = 250  # steps until the threads are shared out by the work that there has been
@@ -44,28 +45,28 @@ class GpuRunner(Runner):
         self._mirror.hold(self._operations)
         if self._schedule is None:
             self._schedule = Schedule(self._tasks)
-            self._layout = Layout(self._schedule, self._card.processors, _LARGEST_BLOCK)
-        layout = self._layout
+            self._lay_out(self._schedule)
         kernels = {each: (each.source, each.pack(self._mirror.address_of)) for each in self._operations}
         kinds = {kernel: kind for kind, kernel in enumerate(sorted(set(kernels.values())))}
         self._launch = self._card.loop(tuple(kinds), _LARGEST_BLOCK)
 
-        programs: list[list[int]] = [[] for _ in range(layout.blocks)]
-        for task, threads, period in layout.slots:
-            record = [MEETING, HEADER, period, 0, 0, 0]
+        records = []
+        for task, threads, period in self._layout.slots:
+            record = [MEETING, period, 0, 0, 0]
             if task:
                 each = task.operation
                 flag = self._mirror.address_of(each.only_if) if len(each.only_if) == 1 and "" in each.arrays() else 0
-                record = [kinds[kernels[each]], HEADER + len(each.block), period, flag, threads.start, len(threads)]
-                record += each.block.tolist()
-            for block in range(threads.start // layout.block, (threads.stop - 1) // layout.block + 1):
-                programs[block] += record
-        table = np.full((layout.blocks, max(map(len, programs)) + 1), END)
-        for row, program in zip(table, programs, strict=True):
-            row[: len(program)] = program
-        self._programs, self._length = Allocation(self._card, table.nbytes), table.shape[1]
-        self._card.upload(self._programs.address, table)
+                record = [kinds[kernels[each]], period, flag, threads.start, len(threads), *each.block.tolist()]
+            records.append(record)
+        table = self._programs.holding(records)
+        self._table, self._length = Allocation(self._card, table.nbytes), table.shape[1]
+        self._card.upload(self._table.address, table)
         self._mirror.catch_up()
+
+    def _lay_out(self, schedule: Schedule) -> None:
+        self._layout = Layout(schedule, self._card.processors, _LARGEST_BLOCK)
+        lengths = [HEADER + (len(task.operation.block) if task else 0) for task, _, _ in self._layout.slots]
+        self._programs = Programs(self._layout, lengths, self._card.lockstep)
 
     def _share_out_again(self) -> None:
         """Give each list's task threads for the length that it has had, and for its chance fluctuation."""
@@ -76,7 +77,7 @@ class GpuRunner(Runner):
                 self._mirror.fetch(tally)
                 items = float(tally[0]) / crew / steps
                 task.breadth = max(2, int(crew * (items + 3 * math.sqrt(items) + 1)))
-        self._layout = Layout(self._schedule, self._card.processors, _LARGEST_BLOCK)  # type: ignore[arg-type]
+        self._lay_out(self._schedule)  # type: ignore[arg-type]
         self._review = self._clock.step + 3 * steps
         self._bind(())
 
@@ -92,7 +93,7 @@ class GpuRunner(Runner):
             started = time.perf_counter()
             self._card.upload(address, report)
             words = (
-                self._programs.address,
+                self._table.address,
                 self._length,
                 address,
                 address + 8 * LINE,
