@@ -16,6 +16,8 @@ from neurosim.primitives import WARP
 Kernels = tuple[tuple[str, Readers], ...]
 Launch = Callable[..., None]  # takes the blocks, the threads in each, and the time loop's arguments
 
+LESS_MEMORY = 'Record less, use precision="float32" or a smaller network, or run with device="cpu"'
+
 
 def card() -> "Card | Simulator":
     """Never the CPU in silence: the simulator is used only where Numba's own variable asks for it."""
@@ -49,6 +51,8 @@ class Card:
         if self._context is not None:
             self._driver.cuCtxSetCurrent(self._context)  # each of Python's threads has its own
         error, *results = getattr(self._driver, function)(*arguments)
+        if error.name == "CUDA_ERROR_OUT_OF_MEMORY":  # it is handed out in pages, and other programs take some too
+            raise InputError(f"the GPU has run out of memory. {LESS_MEMORY}")
         if error:
             raise SimulationError(f"the GPU's driver answered {function} with {error.name}")
         return results[0] if results else None

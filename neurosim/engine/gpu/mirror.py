@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurosim.engine.arrays import root_of
-from neurosim.engine.gpu.card import card
+from neurosim.engine.gpu.card import LESS_MEMORY, card
 from neurosim.engine.memory import Memory
 from neurosim.engine.operation import Change, Operation
 from neurosim.engine.program import Clock
@@ -52,7 +52,7 @@ class Mirror(Memory):
         if size > _SMALL and size > (free := self.card.free_bytes()):
             raise InputError(
                 f"the network needs {size / 1e9:.3g} GB more on the GPU, which has {free / 1e9:.3g} GB free. "
-                'Record less, use precision="float32" or a smaller network, or run with device="cpu"'
+                + LESS_MEMORY
             )
         self._copies |= {key: _Copy(self.card, each) for key, each in new.items()}
         for each in self._copies.values():
