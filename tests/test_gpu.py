@@ -1,10 +1,12 @@
 """The GPU against the CPU: in the emulator and Numba's simulator, or with NEUROSIM_TEST_GPU=1 on real hardware."""
 
 import importlib.util
+import json
 import os
 import random
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -280,15 +282,26 @@ def test_too_little_memory_is_named(monkeypatch):
         net.step()
 
 
+def test_so_is_an_allocation_that_the_driver_refuses():
+    from cuda.bindings.driver import CUresult
+
+    full = card.Card.__new__(card.Card)
+    full._context, full._driver = None, SimpleNamespace(cuMemAlloc=lambda _: (CUresult.CUDA_ERROR_OUT_OF_MEMORY, 0))
+    with pytest.raises(ns.InputError, match=r"run out of memory\. Record less"):
+        full.allocate(1)
+
+
 @pytest.mark.parametrize(
     ("preparation", "message"),
     [("", "found no NVIDIA GPU"), ("import sys; sys.modules['numba_cuda'] = None", r'pip install ".[cuda]"')],
 )
-def test_it_never_falls_back_to_the_cpu(preparation, message):
-    code = f"{preparation}\nimport neurosim; neurosim.Network(device='cuda')"
+@pytest.mark.parametrize("call", ["Network(", "run_protocol('bandit', "])
+def test_it_never_falls_back_to_the_cpu(preparation, message, call):
+    code = f"{preparation}\nimport neurosim; neurosim.{call}device='cuda')"
     assert message in in_a_fresh_process(code, CUDA_VISIBLE_DEVICES="").stderr
 
 
+@pytest.mark.parametrize("gpu", ["hardware" if REAL else "simulator"], indirect=True)
 def test_the_command_line_passes_the_hardware_on(tmp_path, capsys):
     (tmp_path / "probe.py").write_text(
         "import neurosim as ns\n"
@@ -299,8 +312,20 @@ def test_the_command_line_passes_the_hardware_on(tmp_path, capsys):
     )
     flags = ["--device", "cuda", "--precision", "float32", "--threads", "3", "--out", str(tmp_path)]
     assert main(["run", str(tmp_path / "probe.py"), *flags]) == 0
-    assert "cuda float32 3" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "cuda float32 3" in printed
+    assert "No network" not in printed
     assert ns.Network().device == "cpu"
+
+
+@pytest.mark.skipif(REAL, reason="it needs no GPU")
+@simulated
+def test_a_protocol_that_stays_on_the_cpu_says_so(tmp_path):
+    run = ns.run_protocol("triplet_frequency", device="cuda", precision="float32", out=tmp_path)
+    assert "No network used the device cuda" in str(run)
+    assert "No network used the precision float32" in (run.folder / "report.html").read_text(encoding="utf-8")
+    recorded = json.loads((run.folder / "run.json").read_bytes())["hardware"]
+    assert (recorded["device"], recorded["precision"]) == ("cpu", "float64")
 
 
 COMPILATION = """

@@ -38,7 +38,7 @@ from neurosim.network.population import Neurons, Population
 from neurosim.network.profile import Ledger, Profile
 from neurosim.network.projection import Projection
 from neurosim.network.recorders import Folder, Recorder, SpikeRecorder, StateRecorder
-from neurosim.network.witness import note_model
+from neurosim.network.witness import note_hardware, note_model
 from neurosim.progress import Progress
 from neurosim.units import ms
 from neurosim.units.dimension import TIME
@@ -80,7 +80,8 @@ class Network(Displayed):
                 raise InputError("it must be positive")
         with concerning("Network"):
             self._seed = drawn_seed(seed)
-            threads, self._precision, self._device = chosen_hardware(threads, precision, device)
+            threads, self._precision, self._device = hardware = chosen_hardware(threads, precision, device)
+        note_hardware(hardware)
         self._pace = Pace(threads)
         self._memory = self._new_memory()
         self._inboxes, self._ledger, self._order = Inboxes(), Ledger(), Order()

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from neurosim.engine.gpu.card import card
 from neurosim.errors import InputError, SimulationError, concerning
 from neurosim.language.models import Model
 from neurosim.network.arguments import drawn_seed
-from neurosim.network.hardware import chosen_hardware, running_on
+from neurosim.network.hardware import Hardware, chosen_hardware, running_on
 from neurosim.network.journal import USUAL_INTERVAL, Journal, keeping
-from neurosim.network.witness import noting_models
+from neurosim.network.witness import noting_use
 from neurosim.pages.text import table_of
 from neurosim.protocol.checks import checked_outcome
 from neurosim.protocol.description import Description, versions
@@ -169,10 +170,14 @@ class Setup:
 
     def _simulate(self, on_new_source: Callable[[], None]) -> Run:
         protocol, description = self.protocol, self.description
-        with running_on(description.hardware), protocol.sources.noting(on_new_source), noting_models() as used:
+        if description.hardware.device == "cuda":
+            card()  # a missing GPU is an error even if the protocol makes no network
+        with running_on(description.hardware), protocol.sources.noting(on_new_source), noting_use() as used:
             outcome = checked_outcome(protocol.run(self.parameters, description.seed), protocol.path)  # type: ignore[misc]
-        run = Run(description, self.parameters._asdict(), outcome, lambda: _distinct_tables(used.values()), protocol)
-        run.notes = self.notes + (_comparison(run, self.original) if self.original else [])
+        description.hardware, unused = _as_used(description.hardware, used.hardware)
+        models = used.models.values()
+        run = Run(description, self.parameters._asdict(), outcome, lambda: _distinct_tables(models), protocol)
+        run.notes = self.notes + unused + (_comparison(run, self.original) if self.original else [])
         return run
 
 
@@ -190,6 +195,17 @@ def _unfinished_run(out: FilePath | None, asked: Description, seed: int | None, 
             return folder
     hint = f". To go on with another, name its folder, such as {unfinished[-1].path}" if unfinished else ""
     raise InputError(f"{out} holds no unfinished run of {asked.protocol} with these parameters{hint}")
+
+
+def _as_used(asked: Hardware, used: set[Hardware]) -> tuple[Hardware, list[str]]:
+    """A choice that no network took gives way to the default in the run's record, and to a note."""
+    notes = []
+    for kind in ("device", "precision"):
+        choice, default = getattr(asked, kind), Hardware._field_defaults[kind]
+        if choice != default and all(getattr(each, kind) != choice for each in used):
+            asked = asked._replace(**{kind: default})
+            notes.append(f"No network used the {kind} {choice}. Learners and slice experiments always use {default}.")
+    return asked, notes
 
 
 def _distinct_tables(models: Iterable[Model]) -> list[dict[str, Any]]:

@@ -14,10 +14,10 @@ from neurosim.errors import InputError, NeurosimError, concerning, unknown
 from neurosim.language.library import as_model
 from neurosim.language.models import SynapseModel
 from neurosim.network.arguments import drawn_seed
-from neurosim.network.network import Network, Rules
+from neurosim.network.network import Rules
 from neurosim.progress import Progress
 from neurosim.slices.fit import Experiment, Fit
-from neurosim.slices.rig import Conditions, Rig, arrays_among
+from neurosim.slices.rig import USUAL_DT, Conditions, Rig, arrays_among
 from neurosim.units.dimension import TIME, Dimension
 from neurosim.units.quantity import in_si, join, require, scalar_in_si, split
 
@@ -51,7 +51,7 @@ def fit_rule(
         model, seed = as_model(rule, SynapseModel), drawn_seed(options.get("seed"))
         values = {key: value for key, value in options.items() if key not in _RIG_OPTIONS}
         data = _Data(experiments, {key: options[key] for key in options.keys() & _RIG_OPTIONS} | {"seed": seed})
-        space = _Space(model, free, values, scalar_in_si(options.get("dt", Network(device="cpu").dt), TIME))
+        space = _Space(model, free, values, scalar_in_si(options.get("dt", USUAL_DT), TIME))
         values |= space.values(space.start)
         if len(data.errors) < len(space.start):
             raise InputError(f"{len(data.errors)} measurements cannot determine {len(space.start)} parameters")

@@ -23,6 +23,8 @@ from neurosim.units import ms, mV, second
 from neurosim.units.dimension import TIME, VOLTAGE, Dimension
 from neurosim.units.quantity import in_si, join, require, scalar_in_si, split
 
+USUAL_DT = 0.1 * ms
+
 
 def apply_rule(
     rule: Rules,
@@ -33,7 +35,7 @@ def apply_rule(
     variable: str = "w",
     wait: Any = 1 * second,
     repeats: int | None = None,
-    dt: Any = 0.1 * ms,
+    dt: Any = USUAL_DT,
     seed: int | None = None,
     **values: Any,
 ) -> Any:
@@ -138,7 +140,7 @@ class Rig:
         variable: str = "w",
         wait: Any = 1 * second,
         repeats: int | None = None,
-        dt: Any = 0.1 * ms,
+        dt: Any = USUAL_DT,
         seed: int | None = None,
     ) -> None:
         self._variable, self._seed = variable, drawn_seed(seed)
