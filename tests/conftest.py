@@ -9,6 +9,9 @@ matplotlib.use("Agg")
 # Random experiments must pass on seeds that nobody chose. Workers inherit the variable.
 os.environ.setdefault("NEUROSIM_TEST_SEED", str(secrets.randbits(31)))
 
+# Numba reads this when it is imported.
+os.environ["NUMBA_ENABLE_CUDASIM"] = "0" if os.environ.get("NEUROSIM_TEST_GPU") else "1"
+
 
 def pytest_report_header():
     return f"to repeat this run: NEUROSIM_TEST_SEED={os.environ['NEUROSIM_TEST_SEED']}"

@@ -30,7 +30,6 @@ also_simulated = pytest.mark.parametrize("gpu", ["hardware"] if REAL else ["emul
 @pytest.fixture(autouse=True)
 def gpu(request, monkeypatch, seed):
     """An emulated GPU is small, so that threads take several turns. Its shape is drawn for each test."""
-    monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "0" if REAL else "1")  # read when the CUDA target is first imported
     if REAL or getattr(request, "param", None) == "simulator":
         return None
     rng = random.Random(f"{seed} {request.node.name}")
@@ -69,7 +68,7 @@ def test_with_one_weight_for_each_projection_every_bit_is(seed, name, precision)
 
 def sums_across_the_rows(net):
     """The synapses are sorted by their sources: for a gate, for full vectors, and for spikes."""
-    rectified, units = net.neurons(30, "rate_leaky", I=ns.Normal(0, 1)), net.neurons(40, "rate_tanh", I="rand()")
+    rectified, units = net.neurons(45, "rate_leaky", I=ns.Normal(0, 1)), net.neurons(40, "rate_tanh", I="rand()")
     net.connect(rectified, rectified, "hebb", target="I_sum", w=ns.Normal(0, 0.05))
     net.connect(units[:7], units, "rate_static", target="I_sum", w=ns.Normal(0, 0.3))
     inputs, cells = net.poisson(50, rate=100 * Hz), net.neurons(20, "lif")

@@ -95,12 +95,12 @@ while n < listed:
 {element}
     n += THREADS"""
 
-# In a busy step the crews shrink, so that all neurons are served at once. A thread then has several synapses,
-# and asks for them all before it waits for the first.
+# In a busy step the crews shrink, so that all neurons are served at once; but not those that take a sum, which must
+# repeat. A thread that has several synapses asks for them all before it waits for the first.
 _GPU_FAN = """\
 listed = load(due_count, step & PARITY)
 if THREAD == 0: accumulate(tally, 0, listed * crew)
-slot, mates = THREAD, crew if listed * crew <= THREADS else min(crew, max(quotient(THREADS, listed), 8))
+slot, mates = THREAD, crew if listed * crew <= THREADS else min(crew, max(quotient(THREADS, listed), {fewest}))
 while slot < listed * mates:
     n = quotient(slot, mates)
     neuron = load(due, n)
@@ -241,7 +241,10 @@ class _Loop:
         if self.vector:
             amount, whole = f"select(inside, {amount}, 0.0)", f"lane_sum({total})"
         self.effects[Level.ELEMENT].append(f"{total} = add({total}, {amount})")
-        self.effects[Level.SPIKE].append(f"accumulate({writer.pointer(key)}, neuron, {whole})")
+        adding = f"accumulate({writer.pointer(key)}, neuron, {whole})"
+        if self.gpu:  # the crew is one thread, or one warp
+            self.effects[Level.SPIKE].append(f"if crew > 1: {total} = warp_sum({total}, THREAD)")
+        self.effects[Level.SPIKE].append(f"if {total}: {adding}" if self.gpu else adding)
         self.watched[Level.SPIKE].append(whole)
 
     def _gather_effects(self) -> None:
@@ -321,6 +324,7 @@ class _Loop:
         element = [*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT]]
         loop = (_GPU_LOOPS[self.shape] if self.gpu else _LOOPS[self.shape, self.vector]).format(
             row_prefetches=_indented(self._row_prefetches(), 1 + self.gpu),
+            fewest="crew" if any(self.places[key].side == self.fan_side for key in self.work.increments) else 8,
             spike=_indented(before[Level.SPIKE], 1),
             element=_indented(element or ["pass"], 1 + bool(self.fan_side)),
             after_spike=_indented(after[Level.SPIKE], 1),

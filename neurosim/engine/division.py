@@ -129,9 +129,12 @@ def _spread(loop: Loop) -> Iterator[Task]:
     crew, breadth = 1, loop.due.usual if loop.due else scope.size
     if loop.shape == "sweep" and len(written) == 1 and scope.index(side := min(written)) is None:
         owned = _owned(loop, True, {side}, scope.domains[side]) if scope.size == scope.domains[side].size else {}
-    elif loop.fan_side and loop.fan_side not in written:  # else one thread serves a neuron, so that sums repeat
+    elif loop.fan_side and loop.fan_side not in loop.sides(loop.work.writes):  # else a neuron's synapses go in turn
         row = 1.1 * scope.size / max(int(np.count_nonzero(np.diff(loop.bounds))), 1)
-        crew = WARP * int(np.ceil(row / WARP)) if row > WARP / 2 else max(round(row), 1)
+        if loop.fan_side in written:  # a sum, which one warp or one thread takes in a fixed order
+            crew = WARP if row > WARP / 2 else 1
+        else:
+            crew = WARP * int(np.ceil(row / WARP)) if row > WARP / 2 else max(round(row), 1)
     yield Task(loop.operation(True, crew=crew, tally=np.zeros(1)), breadth=max(breadth * crew, 2), owned=owned)
 
 

@@ -75,7 +75,7 @@ def sweep(projection: Projection, scope: Scope, work: Work, period: int = 1) -> 
 
 
 def summing(projection: Projection, side: str | None) -> Pathway:
-    """The order in which to add to the neurons of a side. A GPU gives each to one thread, so that its sum repeats."""
+    """The order in which to add to the neurons of a side. A GPU takes them one by one, so that each sum repeats."""
     return projection._pathway(side if side and projection._network._memory.on_gpu else projection._wiring.leading)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from neurosim.primitives.lanes import BOOL, FLOAT, INT, SINGLE, Value, elementwise, on_gpu, primitive
+from neurosim.primitives import WARP
+from neurosim.primitives.lanes import BOOL, FLOAT, INT, SINGLE, Value, elementwise, on_gpu, primitive, where
 
 # Thread 0 of each block announces it, and waits for all. The counter's high bits collect the alarms.
 _MEETING = """{
@@ -52,6 +53,27 @@ def _claim(builder: ir.IRBuilder, _: Any, counter: Any, index: Any, count: Any) 
     return builder.asm(ir.FunctionType(INT, [INT] * 2), "atom.global.add.u64 $0, [$1], $2;", "=l,l,l", operands, True)
 
 
+@elementwise(FLOAT, INT)
+def _warp_sum(part: Value, thread: Value) -> Value:
+    """The first thread of a warp gets the sum of all its parts, in a fixed order, and the others get zero.
+
+    All must call it. The simulator's threads come one after the other, so there each keeps its part.
+    """
+    if not on_gpu(part.builder):
+        return part
+    for distance in (16, 8, 4, 2, 1):
+        low, high = (_exchanged(each, distance) for each in (part.bits(), part.bits() >> 32))
+        part += (high << 32 | low).bits()
+    return where(thread & (WARP - 1) == 0, part, 0.0)
+
+
+def _exchanged(bits: Value, distance: int) -> Value:
+    """The low 32 bits that the thread has whose place in the warp differs by this power of two."""
+    word, text = ir.IntType(32), f"shfl.sync.bfly.b32 $0, $1, {distance}, 31, -1;"
+    found = bits.builder.asm(ir.FunctionType(word, [word]), text, "=r,r", [bits.cast("trunc", word).ir], True)
+    return Value(bits.builder, found).cast("zext", INT)
+
+
 @primitive(lambda *_: types.int64)
 def meet(builder: ir.IRBuilder, _: Any, counter: Any, amount: Any, goal: Any) -> Any:
     """Add to the counter at an address, wait until its low half reaches `goal`, and return all of it."""
@@ -71,4 +93,5 @@ REPLACEMENTS = {
     "packed": elementwise(BOOL, result=INT)(lambda condition: condition.to(INT)),
     "accumulate": _accumulate,
     "claim": _claim,
+    "warp_sum": _warp_sum,
 }

@@ -18,6 +18,7 @@ from emulator.ptx import EQUAL, GREATER, LESS, UNORDERED, Op
 
 Fault = enum.IntEnum("Fault", "RACE OUTSIDE_AN_ALLOCATION MISALIGNED DIVISION_BY_ZERO SPLIT_BARRIER DEADLOCK")
 
+_WARP = 32
 _READ, _WRITE, _ADD = range(3)
 _WATCHED = 2**18 - 5  # places whose latest accesses are remembered; a prime, since addresses share it by remainder
 _PATIENCE = 10_000  # turns in which all blocks only wait
@@ -28,7 +29,7 @@ def run(code, registers, memory, allocated, blocks, seed):
     """Returns a fault or 0, and its thread, instruction and address."""
     np.random.seed(seed)  # noqa: NPY002
     threads = len(registers) // blocks
-    positions, at_barrier = np.zeros(len(registers), np.int64), np.zeros(len(registers), np.bool_)
+    positions, is_stopped = np.zeros(len(registers), np.int64), np.zeros(len(registers), np.bool_)
     known, acquired = np.eye(blocks, dtype=np.int64), np.zeros((blocks, blocks), np.int64)
     released = {0: known[0].copy()}
     accesses = np.zeros((_WATCHED, 8), np.int64)
@@ -37,13 +38,13 @@ def run(code, registers, memory, allocated, blocks, seed):
         block = running[np.random.randint(len(running))]  # noqa: NPY002
         members = slice(block * threads, (block + 1) * threads)
         for thread in members.start + np.random.permutation(threads):  # noqa: NPY002
-            while not at_barrier[thread]:
+            while not is_stopped[thread]:
                 state = registers[thread], memory, allocated, accesses, known[block]
                 fault, at, address = _turn(code, positions[thread], thread, block, *state)
                 if fault:
                     return fault, thread, at, address
                 op = code[at].op
-                at_barrier[thread] = op in (Op.BAR, Op.RET)
+                is_stopped[thread] = op in (Op.SHFL, Op.BAR, Op.RET)
                 positions[thread] = at + 1
                 if op == Op.RELEASE:
                     released[address] = np.maximum(released.get(address, known[block]), known[block])
@@ -51,19 +52,33 @@ def run(code, registers, memory, allocated, blocks, seed):
                     acquired[block] = np.maximum(released.get(address, acquired[block]), acquired[block])
                     break
         at = positions[members.start] - 1
-        if not at_barrier[members].all():
+        if _shuffled(code, registers[members], positions[members], is_stopped[members]):
+            waited = 0
+        elif not is_stopped[members].all():
             if (waited := waited + 1) > _PATIENCE:
                 return int64(Fault.DEADLOCK.value), members.start, at, 0
-        elif (positions[members] != at + 1).any():
+        elif (positions[members] != at + 1).any() or code[at].op == Op.SHFL:
             return int64(Fault.SPLIT_BARRIER.value), members.start, at, 0
         elif code[at].op == Op.RET:
             running.remove(block)
         else:
             registers[members, code[at].result] = (registers[members, code[at].a] & 1).any()
-            at_barrier[members], waited = False, 0
+            is_stopped[members], waited = False, 0
             known[block] = np.maximum(known[block], acquired[block])
             known[block, block] += 1
     return 0, 0, 0, 0
+
+
+@njit
+def _shuffled(code, registers, positions, is_stopped):
+    """Let each warp whose threads all wait for that exchange its values. Tells whether there was one."""
+    found = False
+    for first in range(0, len(positions), _WARP):
+        warp, each = slice(first, first + _WARP), code[positions[first] - 1]
+        if each.op == Op.SHFL and is_stopped[warp].all() and (positions[warp] == positions[first]).all():
+            registers[warp, each.result] = registers[warp, each.a][np.arange(_WARP) ^ registers[first, each.b]]
+            is_stopped[warp], found = False, True
+    return found
 
 
 @njit(cache=True, error_model="numpy", _nrt=False)
@@ -76,7 +91,7 @@ def _turn(code, at, thread, block, registers, memory, allocated, accesses, known
             continue
         if op == Op.BRA:
             at = each.detail
-        elif op in (Op.BAR, Op.RET):
+        elif op in (Op.SHFL, Op.BAR, Op.RET):
             return 0, at - 1, 0
         elif op < Op.LOAD:
             a, b, c = _cut(registers[each.a], each), _cut(registers[each.b], each), registers[each.c]
@@ -172,6 +187,9 @@ def _on_integers(each, a, b, c):
             return a >> min(b & 0xFFFFFFFF, 63)
         case Op.SHR:
             return int64(uint64(a) >> uint64(b & 0xFFFFFFFF)) if b & 0xFFFFFFFF < 64 else 0
+        case Op.BFI:
+            field = (1 << each.detail) - 1 << c
+            return a << c & field | b & ~field
         case Op.SELP:
             return a if c & 1 else b
     return int64(each.detail & (LESS if less else EQUAL if a == b else GREATER) != 0)

@@ -7,15 +7,16 @@ import numpy as np
 
 Op = enum.IntEnum(
     "Op",
-    """MOV ADD SUB MUL DIV REM NEG MIN MAX AND OR XOR NOT SHL SHR SELP SETP
+    """MOV ADD SUB MUL DIV REM NEG MIN MAX AND OR XOR NOT SHL SHR BFI SELP SETP
     F_ADD F_SUB F_MUL F_DIV F_RCP F_FMA F_NEG F_ABS F_SQRT F_COPYSIGN F_MIN F_MAX F_SETP
     FLOOR CEIL TRUNC NEAREST FROM_INTEGER TO_INTEGER FROM_SINGLE TO_SINGLE
-    LOAD STORE ATOMIC F_ATOMIC ACQUIRE RELEASE BRA BAR RET""",
+    LOAD STORE ATOMIC F_ATOMIC ACQUIRE RELEASE BRA SHFL BAR RET""",
 )
 LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8
 
 # An instruction acts if its guard differs from `unless`. `result`, `a`, `b` and `c` are registers; each constant has
-# one too. `bits` and `signed` are the operands' type. `detail` is an offset, a jump's goal, or a comparison's outcomes.
+# one too. `bits` and `signed` are the operands' type. `detail` is an offset, a jump's goal, a bit field's length,
+# or a comparison's outcomes.
 INSTRUCTION = np.dtype([(each, np.int32) for each in "op guard unless result a b c bits signed detail".split()])  # noqa: SIM905
 
 _OUTCOMES = {"lt": LESS, "eq": EQUAL, "gt": GREATER, "le": LESS | EQUAL, "ge": GREATER | EQUAL, "ne": LESS | GREATER}
@@ -32,6 +33,7 @@ _SPELLINGS = {
     "ld.acquire.gpu": Op.ACQUIRE,
     "red.release.gpu.add": Op.RELEASE,
     "selp": Op.SELP,
+    "shfl.sync.bfly": Op.SHFL,
     "bar.sync": Op.BAR,
     "bar.red.or": Op.BAR,
 }
@@ -82,6 +84,8 @@ class Program:
             raise NotImplementedError(f"the emulator does not know `{line}`")
         if op is Op.BRA:
             detail = self._labels[operands.pop()]
+        elif op is Op.BFI:
+            detail = int(operands.pop())
         elif op is Op.BAR:
             operands = operands[::2] if "red" in words else ["nowhere", "0"]
         elif words[0] in ("st", "red"):
