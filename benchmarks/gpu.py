@@ -1,6 +1,7 @@
 """Time networks on a GPU beside Brian2CUDA and our own CPU engine, with all spikes recorded. Prints tables.
 
-Brian2CUDA is optional. It is on PyPI, and needs Brian2 2.10.1 and nvcc.
+Without arguments it gives every figure, in both precisions. Brian2CUDA is optional. It is on PyPI, and needs
+Brian2 2.10.1 and nvcc.
 """
 
 import argparse
@@ -17,7 +18,7 @@ CASES = {
 
 
 def compare(names, precision, scales, alone):
-    print("Times for a step are in µs. Each pair is neurosim / Brian2CUDA.\n")
+    print(f"\nIn {precision}. Times for a step are in µs. Each pair is neurosim / Brian2CUDA.\n")
     print("| Network | Step | Speed-up | Rate, Hz | Start to result, s | Step on our CPU engine (threads) |")
     print("|---" * 6 + "|")
     for name in names:
@@ -36,6 +37,17 @@ def compare(names, precision, scales, alone):
             print(f"| `{name}` × {scale} | {step} | {ratio} | {rate} | {total} | {on_cpu} |", flush=True)
 
 
+def crossover(name, precision):
+    """Double the size until the GPU wins."""
+    for scale in (2.0**power for power in range(-3, 6)):
+        options = {"scale": scale, "seconds": 0.3, "precision": precision, "repeats": 2, "cold": False}
+        gpu, cpu = (measure("neurosim", name, device=device, **options) for device in ("cuda", "cpu"))
+        if gpu["loop"] < cpu["loop"]:
+            break
+    ratio = f"{cpu['loop'] / gpu['loop']:.2g} times as fast as {cpu['threads']} CPU threads"
+    print(f"\n`{name}` × {scale:g} in {precision}: {ratio}, and slower at each smaller size tried.", flush=True)
+
+
 def microcircuit(precision):
     for name in ("microcircuit", "microcircuit_current"):
         found = measure("neurosim", name, device="cuda", precision=precision, seconds=10)
@@ -49,12 +61,15 @@ def microcircuit(precision):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"from {', '.join(CASES)}, microcircuit; default: all")
-    parser.add_argument("--precision", default="float32")
+    parser.add_argument("--precision", nargs="+", default=["float32", "float64"])
     parser.add_argument("--scales", type=int, nargs="+", help="only these")
     parser.add_argument("--alone", action="store_true", help="without Brian2CUDA and the CPU")
     given = parser.parse_args()
     names = given.names or [*CASES, "microcircuit"]
-    if "microcircuit" in names:
-        microcircuit(given.precision)
-    if chosen := [each for each in names if each != "microcircuit"]:
-        compare(chosen, given.precision, given.scales, given.alone)
+    for precision in given.precision:
+        if "microcircuit" in names:
+            microcircuit(precision)
+        if chosen := [each for each in names if each != "microcircuit"]:
+            compare(chosen, precision, given.scales, given.alone)
+        for name in () if given.alone or given.scales else chosen:
+            crossover(name, precision)
