@@ -75,11 +75,22 @@ def sums_across_the_rows(net):
     net.connect(inputs, cells, "stdp_pair", w="rand()").normalize(9, every=1 * ms)
 
 
-@pytest.mark.parametrize("build", [zoo.rates, sums_across_the_rows])
-def test_sums_repeat_bit_for_bit(seed, build):
-    first, again = (zoo.lived(build, seed=seed, device="cuda") for _ in range(2))
+def equal_weights_with_mixed_delays(net):
+    inputs, cells = net.poisson(60, rate=800 * Hz), net.neurons(20, "lif_cond")
+    for w in (0.0137 * nS, 0.0211 * nS):
+        net.connect(inputs, cells, target="g_exc", w=w, delay=zoo.MIXED)
+    net.record(cells, "g_exc")
+
+
+@pytest.mark.parametrize("build", [zoo.rates, sums_across_the_rows, equal_weights_with_mixed_delays])
+def test_what_repeats_bit_for_bit(seed, build):
+    nets = [ns.Network(seed=seed, device=device) for device in ("cuda", "cuda", "cpu")]
+    for net in nets:
+        build(net)
+        net.run(8 * ms)
+    first, again, on_cpu = map(zoo.everything, nets)
     assert_close(first, again, 0)
-    assert_close(first, zoo.lived(build, seed=seed))
+    assert_close(first, on_cpu)
 
 
 @pytest.mark.parametrize("name", library_files())

@@ -18,6 +18,7 @@ from neurosim.engine.column import Index
 from neurosim.engine.operation import Arguments, Operation, fixed_kernel
 from neurosim.engine.schedule import Domain, Task
 from neurosim.engine.spikes import StepList
+from neurosim.language.expression import names_in
 from neurosim.primitives import WARP
 
 if TYPE_CHECKING:
@@ -125,7 +126,9 @@ def _is_independent(loop: Loop) -> bool:
 
 def _spread(loop: Loop) -> Iterator[Task]:
     scope, written = loop.scope, loop.sides(loop.work.targets) or {"own"}
-    owned: dict[str, Hashable] = {f"ring{n}": _ANY_ORDER for n in range(len(loop.work.postponed))}
+    # Equal amounts repeat bit for bit if projections keep their order. Others do not, so they may as well mingle.
+    amounts = (loop.sides(names_in([each])) - {None} for each in loop.work.postponed.values())
+    owned: dict[str, Hashable] = {f"ring{n}": _ANY_ORDER for n, differ in enumerate(amounts) if differ}
     crew, breadth = 1, loop.due.usual if loop.due else scope.size
     if loop.shape == "sweep" and len(written) == 1 and scope.index(side := min(written)) is None:
         owned = _owned(loop, True, {side}, scope.domains[side]) if scope.size == scope.domains[side].size else {}
