@@ -14,7 +14,19 @@ from numba import njit
 from numba.extending import intrinsic
 from numpy import float64, int64, uint64
 
-from emulator.ptx import EQUAL, GREATER, LESS, UNORDERED, Op
+Op = enum.IntEnum(
+    "Op",
+    """MOV ADD SUB MUL DIV REM NEG MIN MAX AND OR XOR NOT SHL SHR BFI SELP SETP
+    F_ADD F_SUB F_MUL F_DIV F_RCP F_FMA F_NEG F_ABS F_SQRT F_COPYSIGN F_MIN F_MAX F_SETP
+    FLOOR CEIL TRUNC NEAREST FROM_INTEGER TO_INTEGER FROM_SINGLE TO_SINGLE SINGLE_NEG
+    LOAD STORE ATOMIC F_ATOMIC ACQUIRE RELEASE BRA SHFL BAR RET""",
+)
+LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8
+
+# An instruction acts if its guard differs from `unless`. `result`, `a`, `b` and `c` are registers; each constant has
+# one too. `bits` and `signed` are the operands' type. `detail` is an offset, a jump's goal, a bit field's length,
+# or a comparison's outcomes.
+INSTRUCTION = np.dtype([(each, np.int32) for each in "op guard unless result a b c bits signed detail".split()])  # noqa: SIM905
 
 Fault = enum.IntEnum("Fault", "RACE OUTSIDE_AN_ALLOCATION MISALIGNED DIVISION_BY_ZERO SPLIT_BARRIER DEADLOCK")
 
@@ -112,13 +124,9 @@ def _turn(code, at, thread, block, registers, memory, allocated, accesses, known
             if _races(accesses, address, way, old == operand, thread, block, known):
                 return int64(Fault.RACE.value), at - 1, address
             if op not in (Op.LOAD, Op.ACQUIRE):
-                new = (
-                    operand
-                    if op == Op.STORE
-                    else _float_sum(old, operand, width)
-                    if op == Op.F_ATOMIC
-                    else old + operand
-                )
+                new = operand if op == Op.STORE else old + operand
+                if op == Op.F_ATOMIC:
+                    new = _float_sum(old, operand, width)
                 for n in range(width):
                     memory[address + n] = new >> 8 * n
             if op in (Op.ACQUIRE, Op.RELEASE):
@@ -205,6 +213,8 @@ def _on_floats(each, a, b, c):
             return -(2**63) if not x > -(2.0**63) else 2**63 - 1 if x >= 2.0**63 else int64(x)
         case Op.TO_SINGLE:
             return _single_bits(x)
+        case Op.SINGLE_NEG:
+            return _single_bits(-_single(a))
         case Op.FROM_SINGLE:
             result = _single(a)
         case Op.FROM_INTEGER:

@@ -1,23 +1,10 @@
 """From the text of PTX to a table of instructions. It knows those that the library's models compile to."""
 
-import enum
 import re
 
 import numpy as np
 
-Op = enum.IntEnum(
-    "Op",
-    """MOV ADD SUB MUL DIV REM NEG MIN MAX AND OR XOR NOT SHL SHR BFI SELP SETP
-    F_ADD F_SUB F_MUL F_DIV F_RCP F_FMA F_NEG F_ABS F_SQRT F_COPYSIGN F_MIN F_MAX F_SETP
-    FLOOR CEIL TRUNC NEAREST FROM_INTEGER TO_INTEGER FROM_SINGLE TO_SINGLE
-    LOAD STORE ATOMIC F_ATOMIC ACQUIRE RELEASE BRA SHFL BAR RET""",
-)
-LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8
-
-# An instruction acts if its guard differs from `unless`. `result`, `a`, `b` and `c` are registers; each constant has
-# one too. `bits` and `signed` are the operands' type. `detail` is an offset, a jump's goal, a bit field's length,
-# or a comparison's outcomes.
-INSTRUCTION = np.dtype([(each, np.int32) for each in "op guard unless result a b c bits signed detail".split()])  # noqa: SIM905
+from emulator.machine import EQUAL, GREATER, INSTRUCTION, LESS, UNORDERED, Op
 
 _OUTCOMES = {"lt": LESS, "eq": EQUAL, "gt": GREATER, "le": LESS | EQUAL, "ge": GREATER | EQUAL, "ne": LESS | GREATER}
 _ROUNDINGS = {"rmi": Op.FLOOR, "rpi": Op.CEIL, "rzi": Op.TRUNC, "rni": Op.NEAREST}
@@ -99,8 +86,8 @@ class Program:
 
 def _operation(name, kind):
     floats = "F_ATOMIC" if name == "red.add" else f"F_{name.upper()}"
-    if name != "red.add" and kind == "f32":
-        floats = None  # single precision is for storage only
+    if kind == "f32" and name != "red.add":  # single precision is for storage, but the compiler may negate it
+        floats = "SINGLE_NEG" if name == "neg" else None
     return _SPELLINGS.get(name) or Op.__members__.get(floats if kind[0] == "f" else name.upper())
 
 
