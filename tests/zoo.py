@@ -117,6 +117,7 @@ def given_input(net):
     sources = net.spike_source(80, steps.nonzero()[1], steps.nonzero()[0] * 0.1 * ms)
     cells = _cells(net, 200, I=ns.Signal(np.arange(1000).reshape(5, 200) * pA, 4 * ms))
     _plastic(net, sources, cells, ["tsodyks_markram", "stdp_pair"], delay=0.5 * ms)
+    _plastic(net, sources, cells[:30], "tsodyks_markram", dendritic_delay=0.3 * ms)
     spiking = net.neurons(70, "hodgkin_huxley")
     net.record(spiking, "v", every=1 * ms)
 

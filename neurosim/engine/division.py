@@ -127,7 +127,7 @@ def _is_independent(loop: Loop) -> bool:
 def _spread(loop: Loop) -> Iterator[Task]:
     scope, written = loop.scope, loop.sides(loop.work.targets) or {"own"}
     # Equal amounts repeat bit for bit if projections keep their order. Others do not, so they may as well mingle.
-    amounts = (loop.sides(names_in([each])) - {None} for each in loop.work.postponed.values())
+    amounts = (loop.sides(names_in([each]) & loop.places.keys()) - {None} for each in loop.work.postponed.values())
     owned: dict[str, Hashable] = {f"ring{n}": _ANY_ORDER for n, differ in enumerate(amounts) if differ}
     crew, breadth = 1, loop.due.usual if loop.due else scope.size
     if loop.shape == "sweep" and len(written) == 1 and scope.index(side := min(written)) is None:
