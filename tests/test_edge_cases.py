@@ -242,3 +242,21 @@ def test_a_copy_keeps_spikes_in_flight(net):
     copy = pickle.loads(pickle.dumps(net))
     copy.run(20 * ms)
     assert np.flatnonzero(np.diff(copy["g"].g_exc[:, 0]) > 0 * nS).tolist() == [60, 130]
+
+
+def test_a_delay_changes_on_a_side_whose_spikes_do_nothing(net):
+    cells = net.neurons(3, ns.NeuronModel("n : 1", threshold="True"))
+    synapses = net.connect(cells, cells, ns.SynapseModel("n_post = 1 : 1 (summed)"), dendritic_delay=1 * ms)
+    net.step(5)
+    synapses.dendritic_delay = 0.3 * ms
+    net.step(5)
+    assert net._plan_ends > 25  # or the next run would never end
+    net.step(20)
+    assert cells.n.tolist() == [3] * 3
+
+
+def test_a_routine_writes_a_sum_to_its_neurons(net):
+    cells = net.neurons(3, COUNTER)
+    net.connect(cells, cells, ns.SynapseModel("w : 1"), w="1 + j").every(1 * ms, "n_post = incoming(w)")
+    net.step()
+    assert cells.n.tolist() == [3, 6, 9]

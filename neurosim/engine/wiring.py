@@ -1,7 +1,7 @@
 """Who connects to whom, with which delays, and which spikes are under way."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,19 @@ class Wiring:
     Args:
         neurons: For "pre" and "post", each synapse's neuron, in the user's order.
         recent: For both, the population's spikes.
-        pathways: "pre", "post", and any further ones from those sides, which have delays of their own.
+        pathways: "pre", "post", and any further ones from those sides, which have delays of their own; and for
+            each, whether its spikes do anything.
     """
 
     def __init__(
         self,
         neurons: Mapping[str, np.ndarray],
         recent: Mapping[str, RecentSpikes],
-        pathways: Iterable[str],
+        pathways: Mapping[str, bool],
         clock: Clock,
         on_gpu: bool,
     ) -> None:
-        self._clock, self._recent, self._on_gpu = clock, recent, on_gpu
+        self._clock, self._recent, self._on_gpu, self._acts = clock, recent, on_gpu, pathways
         self._sizes = {side: each.spikes.capacity for side, each in recent.items()}
         self.delays: dict[str, Any] = dict.fromkeys(pathways, 0)  # in steps: one number, or a narrow array
         self.lay(neurons, None, "pre")
@@ -105,8 +106,9 @@ class Wiring:
         return self._stragglers[key].pending()
 
     def expect(self, key: str, arrivals: np.ndarray, synapses: np.ndarray) -> None:
-        """Before the first run: spikes are under way, and reach these synapses in these steps."""
-        self._stragglers[key] = Timetable(arrivals, synapses)
+        """While there is no pathway: spikes are under way, and reach these synapses in these steps."""
+        if self._acts[key]:  # else nothing would ever take them off the list
+            self._stragglers[key] = Timetable(arrivals, synapses)
 
     def stragglers_end(self) -> int:
         """The next step at which a pathway's single arrivals are over."""
@@ -156,8 +158,8 @@ class Wiring:
         arrivals, synapses = self.in_flight(key)
         if order is not None and len(synapses):
             synapses = _inverse(order)[synapses]
-        self._stragglers[key] = Timetable(arrivals, synapses)
         self._pathways.pop(key, None)
+        self.expect(key, arrivals, synapses)
 
     def drop_spikes(self) -> None:
         for stragglers in self._stragglers.values():

@@ -83,7 +83,8 @@ class Projection(Component):
         given = {"pre": connections.i, "post": connections.j}
         neurons = {side: self._in_population(side, given[side]) for side in ends}
         recent = {side: each._owner._recent for side, each in ends.items()}
-        self._wiring = Wiring(neurons, recent, definition.blocks, network._clock, network._memory.on_gpu)
+        pathways = {key: bool(block) for key, block in definition.blocks.items()}
+        self._wiring = Wiring(neurons, recent, pathways, network._clock, network._memory.on_gpu)
         self._allocate(definition, len(connections.i))
         first_values = {**model.parameters, **model.initial, **connections.values, **values}
         del connections, given, neurons  # with millions of synapses, every live array counts

@@ -56,7 +56,9 @@ class Routine:
         if not work.targets or not len(self.group):
             return
         in_order = work.writes.keys() & individual  # the last synapse to write a neuron's variable wins
-        scope = self._extended(_in_ranges(self.group._user_scope(), work) if in_order else self.group._scope())
+        scope = self._extended(self.group._user_scope() if in_order else self.group._scope())
+        if in_order and not self.sums:
+            scope = _in_ranges(scope, work)
         for key, (side, term) in self.sums.items():
             neurons = owner._ends[side]._owner
             sums = {key: Column.scratch(len(neurons))}
