@@ -311,7 +311,7 @@ def test_it_never_falls_back_to_the_cpu(preparation, message, call):
     assert message in in_a_fresh_process(code, CUDA_VISIBLE_DEVICES="").stderr
 
 
-@pytest.mark.parametrize("gpu", ["hardware" if REAL else "simulator"], indirect=True)
+@simulated
 def test_the_command_line_passes_the_hardware_on(tmp_path, capsys):
     (tmp_path / "probe.py").write_text(
         "import neurosim as ns\n"

@@ -146,6 +146,7 @@ class _Loop:
         self.work, self.places, self.accesses, self.shape, self.fan_side = work, places, accesses, shape, fan_side
         self.writer = Writer(places, self._index, self._load_level, derive=shape in ("sweep", "rows"))
         self.gpu, self.vector = gpu, not gpu and self._suits_lanes()
+        self.sums = [key for key in work.increments if fan_side and places[key].side == fan_side]
         self.indices: dict[str, str] = {}
         self.effects: dict[Level, list[str]] = {level: [] for level in Level}
         self.watched: dict[Level, list[str]] = {level: [] for level in Level}
@@ -252,7 +253,7 @@ class _Loop:
         for key, expression in work.writes.items():
             self._write(key, expression)
         for key, expression in work.increments.items():
-            if (self.vector or self.gpu) and self.fan_side and self.places[key].side == self.fan_side:
+            if (self.vector or self.gpu) and key in self.sums:
                 self._sum(key, expression)
             else:
                 span = self.vector and self._is_span(key)
@@ -324,7 +325,7 @@ class _Loop:
         element = [*self._prefetches(), *before[Level.ELEMENT], *after[Level.ELEMENT]]
         loop = (_GPU_LOOPS[self.shape] if self.gpu else _LOOPS[self.shape, self.vector]).format(
             row_prefetches=_indented(self._row_prefetches(), 1 + self.gpu),
-            fewest="crew" if any(self.places[key].side == self.fan_side for key in self.work.increments) else 8,
+            fewest="crew" if self.sums else 8,
             spike=_indented(before[Level.SPIKE], 1),
             element=_indented(element or ["pass"], 1 + bool(self.fan_side)),
             after_spike=_indented(after[Level.SPIKE], 1),

@@ -64,12 +64,11 @@ def sweep(projection: Projection, scope: Scope, work: Work, period: int = 1) -> 
     long = len(projection) >= 4 * LANES * len(projection._ends[leading])
     unindexed = SIDES if rows.is_dense and long else [leading]
     saves_an_index = rows.fills_lanes and any(place.side in unindexed for place in places.values())
-    if rest.increments and (by_sums := summing(projection, places[min(rest.increments)].side)) is not rows:
-        yield by_sums.on_all(scope, rest, period=period)
-    elif rest.targets and parts.gated == leading and period == 1:
+    order = summing(projection, places[min(rest.increments)].side) if rest.increments else rows
+    if rest.targets and parts.gated == leading and period == 1 and order is rows:
         yield from rows.on_open(scope, rest, scope.resolve(GATE)[0])
     elif rest.increments or (saves_an_index and all(places[key].side for key in rest.writes)):
-        yield rows.on_all(scope, rest, period=period)
+        yield order.on_all(scope, rest, period=period)
     elif rest.targets:
         yield scope.operation(rest, period=period)
 
